@@ -1,0 +1,1 @@
+"""Measures recall, answers and actions on public benchmarks and on your own conversations, through the public API."""

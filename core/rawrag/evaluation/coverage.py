@@ -1,0 +1,38 @@
+"""Evidence recall, judged from the text that the model would get and from nothing else."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from rawrag.evaluation.cases import Evidence
+
+# An excerpt of a long message counts too: nobody needs all of a page to answer from it.
+ENOUGH_TRIGRAMS = 96
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def _trigrams(sequence: list[str]) -> set[tuple[str, str, str]]:
+    return set(zip(sequence, sequence[1:], sequence[2:], strict=False))
+
+
+def covered(context: str, evidence: Sequence[Evidence]) -> list[bool]:
+    """Whether the context holds three quarters of each text's distinct word trigrams, or 96 of them."""
+    given = words(context)
+    present = _trigrams(given)
+
+    def holds(needed: list[str]) -> bool:
+        if len(needed) < 3:
+            return f" {' '.join(needed)} " in f" {' '.join(given)} "
+        trigrams = _trigrams(needed)
+        return len(trigrams & present) >= min(0.75 * len(trigrams), ENOUGH_TRIGRAMS)
+
+    return [holds(words(item.text)) for item in evidence]
+
+
+def evidence_recall(context: str, evidence: Sequence[Evidence]) -> float:
+    """The share of one question's evidence that is covered, from 0 to 1."""
+    return sum(covered(context, evidence)) / len(evidence)

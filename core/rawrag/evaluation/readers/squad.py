@@ -1,0 +1,59 @@
+"""SQuAD-format files, such as FaQuAD: each paragraph is a message, each article a session, the file one history."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rawrag.evaluation.cases import UNDATED, Case, Evidence, Question
+from rawrag.evaluation.readers.files import Record, load
+
+
+class Answer(Record):
+    text: str
+    answer_start: int
+
+
+class QA(Record):
+    question: str
+    answers: list[Answer]
+
+
+class Paragraph(Record):
+    context: str
+    qas: list[QA]
+
+
+class Article(Record):
+    paragraphs: list[Paragraph]
+
+
+class Dataset(Record):
+    data: list[Article]
+
+
+def read(path: Path) -> Iterator[Case]:
+    messages: dict[str, list[dict[str, Any]]] = {}
+    questions = []
+    for number, article in enumerate(load(path, Dataset, "SQuAD's").data, 1):
+        session = messages[f"article_{number}"] = []
+        for place, paragraph in enumerate(article.paragraphs):
+            id = f"{number}:{place}"
+            session.append({"id": id, "role": "user", "content": paragraph.context, "created_at": UNDATED})
+            for qa in paragraph.qas:
+                if qa.answers:  # SQuAD 2.0 has questions without any.
+                    evidence = Evidence(id, "user", _sentence(paragraph.context, qa.answers[0]))
+                    questions.append(Question(qa.question, "question", qa.answers[0].text, UNDATED, (evidence,)))
+    yield Case(path.name.split(".")[0], messages, questions)
+
+
+def _sentence(context: str, answer: Answer) -> str:
+    """The sentence that holds the answer. Offsets in real files are often a little off, so the nearest match wins."""
+    starts = [match.start() for match in re.finditer(re.escape(answer.text), context)]
+    start = min(starts, key=lambda start: abs(start - answer.answer_start), default=answer.answer_start)
+    ends = [match.end() for match in re.finditer(r"[.!?]\s+|[。！？]", context)]  # noqa: RUF001
+    first = max((end for end in ends if end <= start), default=0)
+    last = min((end for end in ends if end >= start + len(answer.text)), default=len(context))
+    return context[first:last].strip()
