@@ -1,12 +1,12 @@
 """What every benchmark is read into: histories, and questions about them."""
 
-from __future__ import annotations
-
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
+
+Sessions = dict[str, list[dict[str, Any]]]
 
 # Undated histories get a fixed day, so that a prompt, and its cached reply, is the same tomorrow.
 UNDATED = datetime(2025, 1, 1, tzinfo=UTC)
@@ -18,20 +18,23 @@ class Evidence:
 
     id: str
     role: str
-    text: str
+    text: str = field(repr=False)
 
     @classmethod
-    def of(cls, message: dict[str, Any]) -> Evidence:
+    def of(cls, message: dict[str, Any]) -> Self:
         return cls(message["id"], message["role"], message["content"])
 
 
 @dataclass(frozen=True)
 class Question:
-    text: str
+    """Without evidence, only its answer can be scored. `also` holds other answers that count as right."""
+
+    text: str = field(repr=False)
     kind: str
-    answer: str
+    answer: str = field(repr=False)
     now: datetime
-    evidence: tuple[Evidence, ...]
+    evidence: tuple[Evidence, ...] = ()
+    also: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def evidence_ids(self) -> set[str]:
@@ -43,24 +46,26 @@ class Case:
     """One user's history. `messages` maps each session's id, oldest first, to dicts that `Memory.add` takes."""
 
     name: str
-    messages: dict[str, list[dict[str, Any]]]
+    messages: Sessions = field(repr=False)
     questions: list[Question]
 
 
-def by_id(messages: dict[str, list[dict[str, Any]]]) -> dict[str, dict[str, Any]]:
+def by_id(messages: Sessions) -> dict[str, dict[str, Any]]:
     return {message["id"]: message for session in messages.values() for message in session}
 
 
-def last_date(messages: dict[str, list[dict[str, Any]]]) -> datetime:
+def last_date(messages: Sessions) -> datetime:
     return max((message["created_at"] for session in messages.values() for message in session), default=UNDATED)
 
 
-def sample(cases: Sequence[Case], limit: int | None, seed: int = 0) -> list[Case]:
-    """Keep a seeded sample of `limit` questions, and only the histories that they ask about."""
-    places = [(c, q) for c, case in enumerate(cases) for q in range(len(case.questions))]
-    kept = set(places if limit is None or limit >= len(places) else random.Random(seed).sample(places, limit))
-    thinned = [
-        replace(case, questions=[question for q, question in enumerate(case.questions) if (c, q) in kept])
-        for c, case in enumerate(cases)
-    ]
+def only(cases: Sequence[Case], wanted: Callable[[Question], object]) -> list[Case]:
+    """The wanted questions, and only the histories that they ask about."""
+    thinned = (replace(case, questions=list(filter(wanted, case.questions))) for case in cases)
     return [case for case in thinned if case.questions]
+
+
+def sample(cases: Sequence[Case], limit: int | None, seed: int = 0) -> list[Case]:
+    """A seeded sample of `limit` questions."""
+    everyone = [id(question) for case in cases for question in case.questions]
+    kept = set(random.Random(seed).sample(everyone, min(limit or len(everyone), len(everyone))))
+    return only(cases, lambda question: id(question) in kept)

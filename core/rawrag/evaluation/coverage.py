@@ -1,7 +1,5 @@
 """Evidence recall, judged from the text that the model would get and from nothing else."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 
@@ -24,13 +22,16 @@ def covered(context: str, evidence: Sequence[Evidence]) -> list[bool]:
     given = words(context)
     present = _trigrams(given)
 
-    def holds(needed: list[str]) -> bool:
+    def holds(text: str) -> bool:
+        needed = words(text)
+        if not needed:  # An emoji, say.
+            return text.strip() in context
         if len(needed) < 3:
             return f" {' '.join(needed)} " in f" {' '.join(given)} "
         trigrams = _trigrams(needed)
         return len(trigrams & present) >= min(0.75 * len(trigrams), ENOUGH_TRIGRAMS)
 
-    return [holds(words(item.text)) for item in evidence]
+    return [holds(item.text) for item in evidence]
 
 
 def evidence_recall(context: str, evidence: Sequence[Evidence]) -> float:

@@ -1,19 +1,20 @@
 """One reader for each benchmark, in its authors' format, plain or gzipped."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from rawrag.errors import InputError
 from rawrag.evaluation.cases import Case
-from rawrag.evaluation.readers import beam, locomo, longmemeval, squad
+from rawrag.evaluation.readers import beam, custom, locomo, longmemeval, meme, memoryagentbench, squad
 
 READERS: dict[str, Callable[[Path], Iterable[Case]]] = {
     "locomo": locomo.read,
     "beam": beam.read,
     "longmemeval": longmemeval.read,
     "squad": squad.read,
+    "meme": meme.read,
+    "memoryagentbench": memoryagentbench.read,
+    "custom": custom.read,
 }
 
 

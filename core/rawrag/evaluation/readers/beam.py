@@ -1,7 +1,5 @@
 """BEAM (Tavakoli et al.): one folder for each long chat between a user and an assistant."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -11,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, Field
 
 from rawrag.errors import InputError
-from rawrag.evaluation.cases import UNDATED, Case, Evidence, Question, by_id, last_date
+from rawrag.evaluation.cases import UNDATED, Case, Evidence, Question, Sessions, by_id, last_date
 from rawrag.evaluation.readers.files import Record, dated, load
 
 # These ask about the chat as a whole, so no few messages are their evidence.
@@ -61,7 +59,7 @@ def _find(path: Path) -> Path | None:
     return next((found for found in (path, path.with_suffix(".json.gz")) if found.is_file()), None)
 
 
-def _sessions(batches: list[Batch]) -> dict[str, list[dict[str, Any]]]:
+def _sessions(batches: list[Batch]) -> Sessions:
     sessions, date = {}, UNDATED
     for number, batch in enumerate(batches, 1):
         turns = [turn for exchange in batch.turns for turn in exchange]

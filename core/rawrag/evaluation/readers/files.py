@@ -1,7 +1,5 @@
 """Reads JSON against a schema. An error names the file, the place and what was expected, and quotes no text."""
 
-from __future__ import annotations
-
 import gzip
 import json
 import zlib
@@ -16,6 +14,12 @@ from rawrag.errors import InputError
 T = TypeVar("T")
 
 MAX_BYTES = 4 << 30  # The largest public file, LongMemEval-M, is under 3 GiB.
+_PLAINER = {
+    "model_type": "expected an object",
+    "missing": "expected this key",
+    "extra_forbidden": "expected no key of this name",
+    "string_pattern_mismatch": "expected some text",
+}
 
 
 class Record(BaseModel):
@@ -36,7 +40,7 @@ def dated(pattern: str) -> BeforeValidator:
     return BeforeValidator(parse)
 
 
-def read_bytes(path: Path) -> bytearray:
+def _read_bytes(path: Path) -> bytearray:
     data = bytearray()
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
@@ -50,15 +54,17 @@ def read_bytes(path: Path) -> bytearray:
     return data
 
 
-def read_json(path: Path) -> Any:
+def _parse(data: bytearray, path: Path, line: int = 0) -> Any:
     try:
-        return json.loads(read_bytes(path))
+        return json.loads(data)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}, column {error.colno}: expected JSON ({error.msg}).") from None
+        place = f"line {line + error.lineno}, column {error.colno}"
+        raise InputError(f"{path}, {place}: expected JSON ({error.msg}).") from None
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}, byte {error.start}: expected JSON in UTF-8. Save it again as UTF-8.") from None
-    except RecursionError:
-        raise InputError(f"{path}: the JSON is nested too deeply to be a benchmark.") from None
+        place = f"line {line + data.count(10, 0, error.start) + 1}"
+        raise InputError(f"{path}, {place}: expected UTF-8. Save the file again as UTF-8.") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}: its JSON is nested too deeply, or holds a number of thousands of digits.") from None
 
 
 def check(data: object, schema: type[T], path: Path, format: str, at: str = "") -> T:
@@ -67,7 +73,7 @@ def check(data: object, schema: type[T], path: Path, format: str, at: str = "") 
     except ValidationError as error:
         first = error.errors()[0]
         place = at + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
-        expected = "expected an object" if first["type"] == "model_type" else first["msg"].removeprefix("Value error, ")
+        expected = _PLAINER.get(first["type"], first["msg"].removeprefix("Value error, "))
         expected = expected[0].lower() + expected[1:]
         raise InputError(
             f"{path}, at {place.lstrip('.') or 'the top level'}: {expected}. Is it in {format} format?"
@@ -75,4 +81,13 @@ def check(data: object, schema: type[T], path: Path, format: str, at: str = "") 
 
 
 def load(path: Path, schema: type[T], format: str) -> T:
-    return check(read_json(path), schema, path, format)
+    return check(_parse(_read_bytes(path), path), schema, path, format)
+
+
+def load_lines(path: Path, schema: type[T], format: str) -> list[T]:
+    """JSON Lines: one record on each line."""
+    return [
+        check(_parse(line, path, number), schema, path, format, f"line {number + 1}")
+        for number, line in enumerate(_read_bytes(path).splitlines())
+        if line.strip()
+    ]

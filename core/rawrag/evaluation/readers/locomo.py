@@ -1,14 +1,12 @@
 """LoCoMo (Maharana et al.): long conversations between two people."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
-from rawrag.evaluation.cases import Case, Evidence, Question, by_id, last_date
+from rawrag.evaluation.cases import Case, Evidence, Question, Sessions, by_id, last_date
 from rawrag.evaluation.readers.files import Record, check, dated, load
 
 # Category 5 asks about things that were never said, so it has no evidence to recall.
@@ -52,7 +50,7 @@ def read(path: Path) -> Iterator[Case]:
         yield Case(sample.sample_id, messages, questions)
 
 
-def _sessions(conversation: dict[str, Any], path: Path, at: str) -> dict[str, list[dict[str, Any]]]:
+def _sessions(conversation: dict[str, Any], path: Path, at: str) -> Sessions:
     sessions = {}
     keys = [key for key in conversation if re.fullmatch(r"session_\d+", key)]
     for key in sorted(keys, key=lambda key: int(key.removeprefix("session_"))):

@@ -1,15 +1,13 @@
 """LongMemEval (Wu et al.): one question for each long history of user and assistant sessions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import model_validator
 
-from rawrag.evaluation.cases import Case, Evidence, Question
+from rawrag.evaluation.cases import Case, Evidence, Question, Sessions
 from rawrag.evaluation.readers.files import Record, dated, load
 
 Date = Annotated[datetime, dated("%Y/%m/%d (%a) %H:%M")]
@@ -41,7 +39,7 @@ def read(path: Path) -> Iterator[Case]:
     for instance in load(path, list[Instance], "LongMemEval's"):
         if instance.question_id.endswith("_abs"):  # The right answer is that it was never said.
             continue
-        messages: dict[str, list[dict[str, Any]]] = {}
+        messages: Sessions = {}
         evidence = []
         sessions = sorted(zip(instance.haystack_dates, instance.haystack_sessions, strict=True), key=lambda s: s[0])
         for number, (date, turns) in enumerate(sessions, 1):
