@@ -1,0 +1,1 @@
+"""The action test: requests that need a remembered fact, and do not name it."""
