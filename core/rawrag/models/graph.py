@@ -1,0 +1,169 @@
+"""Builds an int8 ONNX graph of a BERT-family model from its safetensors weights."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx  # also teaches NumPy bfloat16, in which some weights come
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+from safetensors.numpy import load_file
+
+from rawrag.models.hub import ModelFiles
+
+Array = NDArray[Any]
+FUSED = "com.microsoft"
+
+
+def build(files: ModelFiles, folder: Path) -> bool:
+    """Writes model.onnx, tokenizer.json and spec.json. False if the model isn't one that this graph can express."""
+    config = files.json("config.json")
+    if config.get("model_type") not in ("bert", "xlm-roberta") or config.get("hidden_act") != "gelu":
+        return False
+    if config.get("position_embedding_type", "absolute") != "absolute" or not (head := _head(files, config)):
+        return False
+    tokenizer, weights = files.path("tokenizer.json"), files.path("model.safetensors")
+    if not tokenizer or not weights:
+        return False
+    first_position = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
+    limits = [
+        config["max_position_embeddings"] - first_position,
+        files.json("sentence_bert_config.json").get("max_seq_length"),
+        files.json("tokenizer_config.json").get("model_max_length"),
+    ]
+    spec = {
+        "head": head,
+        "max_tokens": min(filter(None, limits)),
+        "prompts": files.json("config_sentence_transformers.json").get("prompts") or {},
+    }
+    tensors = {key.removeprefix("bert.").removeprefix("roberta."): value for key, value in load_file(weights).items()}
+    onnx.save(_Graph(tensors, config).model(head, first_position), folder / "model.onnx")
+    shutil.copyfile(tokenizer, folder / "tokenizer.json")
+    (folder / "spec.json").write_text(json.dumps(spec))
+    return True
+
+
+def _head(files: ModelFiles, config: dict[str, Any]) -> str | None:
+    """What follows the encoder: "score" for a cross-encoder, "mean" or "cls" pooling for an embedder."""
+    if config.get("architectures") == ["BertForSequenceClassification"]:
+        return "score" if len(config.get("id2label", ())) == 1 else None
+    modules = {module["type"].rpartition(".")[2]: module["path"] for module in files.json("modules.json")}
+    if modules.keys() - {"Transformer", "Pooling", "Normalize"}:
+        return None
+    if "Pooling" not in modules:
+        return "mean"
+    pooling = files.json(f"{modules['Pooling']}/config.json")
+    modes = [value if key == "pooling_mode" else key for key, value in pooling.items() if "_mode" in key and value]
+    known = {"mean": "mean", "pooling_mode_mean_tokens": "mean", "cls": "cls", "pooling_mode_cls_token": "cls"}
+    return known.get(str(modes[0])) if len(modes) == 1 and pooling.get("include_prompt", True) else None
+
+
+def _quantize(matrix: Array) -> tuple[Array, Array]:
+    """Int8 rows, and a scale for each."""
+    scales = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / 127
+    return np.rint(matrix / scales[:, None]).astype(np.int8), scales
+
+
+class _Normed(NamedTuple):
+    """A layer norm's output, before and after its gain and shift."""
+
+    plain: str
+    full: str
+    gain: Array
+    shift: Array
+
+
+class _Graph:
+    """Takes batches of equally long sequences, so it needs neither padding nor a mask."""
+
+    def __init__(self, tensors: dict[str, Array], config: dict[str, Any]) -> None:
+        self.tensors, self.config = tensors, config
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+
+    def model(self, head: str, first_position: int) -> onnx.ModelProto:
+        state = self.embeddings(first_position)
+        for layer in range(self.config["num_hidden_layers"]):
+            state = self.layer(state, f"encoder.layer.{layer}")
+        if head == "mean":
+            output = self.op("ReduceMean", state.full, axes=[1], keepdims=0)
+        else:
+            output = self.op("Gather", state.full, np.array(0, np.int64), axis=1)
+        if head == "score":
+            pooled = self.op("Tanh", self.op("Gemm", output, *self.parameters("pooler.dense"), transB=1))
+            output = self.op("Gemm", pooled, *self.parameters("classifier"), transB=1)
+        inputs = [
+            helper.make_tensor_value_info(name, onnx.TensorProto.INT64, ["batch", "tokens"])
+            for name in ("ids", "types")
+        ]
+        outputs = [helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, ["batch", None])]
+        return helper.make_model(
+            helper.make_graph(self.nodes, "encoder", inputs, outputs, self.constants),
+            opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)],
+            ir_version=9,
+        )
+
+    def embeddings(self, first_position: int) -> _Normed:
+        table, scales = _quantize(self.tensor("embeddings.word_embeddings.weight"))
+        words = self.op("Cast", self.op("Gather", table, "ids"), to=onnx.TensorProto.FLOAT)
+        words = self.op("Mul", words, self.op("Gather", scales[:, None], "ids"))
+        types = self.op("Gather", self.tensor("embeddings.token_type_embeddings.weight"), "types")
+        positions = self.tensor("embeddings.position_embeddings.weight")[first_position:]
+        positions_used = self.op("Slice", positions, np.array([0], np.int64), self.op("Shape", "ids", start=1))
+        return self.norm(self.op("Add", words, types), positions_used, "embeddings.LayerNorm")
+
+    def layer(self, state: _Normed, name: str) -> _Normed:
+        parts = [self.after(state, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
+        weights, scales = _quantize(np.concatenate([weight for weight, _ in parts]))
+        values, scale, zero = self.ops("DynamicQuantizeLinear", state.plain, outputs=3)
+        attended = self.op(
+            "QAttention",
+            *(values, weights.T, np.concatenate([bias for _, bias in parts]), scale, scales, "", zero),
+            domain=FUSED,
+            num_heads=self.config["num_attention_heads"],
+        )
+        attended = self.linear(attended, *self.parameters(f"{name}.attention.output.dense"))
+        state = self.norm(attended, state.full, f"{name}.attention.output.LayerNorm")
+        wide = self.linear(state.plain, *self.after(state, f"{name}.intermediate.dense"))
+        narrow = self.linear(self.op("Gelu", wide, domain=FUSED), *self.parameters(f"{name}.output.dense"))
+        return self.norm(narrow, state.full, f"{name}.output.LayerNorm")
+
+    def norm(self, value: str, residual: str, name: str) -> _Normed:
+        # Spelled out, because ONNX Runtime's own layer norm took a third of the whole model's time.
+        total = self.op("Add", value, residual)
+        centred = self.op("Sub", total, self.op("ReduceMean", total, axes=[-1]))
+        variance = self.op("ReduceMean", self.op("Mul", centred, centred), axes=[-1])
+        spread = self.op("Sqrt", self.op("Add", variance, np.array([self.config["layer_norm_eps"]], np.float32)))
+        plain = self.op("Mul", centred, self.op("Reciprocal", spread))
+        gain, shift = self.parameters(name)
+        return _Normed(plain, self.op("Add", self.op("Mul", plain, gain), shift), gain, shift)
+
+    def after(self, state: _Normed, name: str) -> tuple[Array, Array]:
+        """A layer's parameters with the norm's gain and shift folded in, which keeps outliers out of its input."""
+        weight, bias = self.parameters(name)
+        return weight * state.gain, bias + weight @ state.shift
+
+    def linear(self, value: str, weight: Array, bias: Array) -> str:
+        weights, scales = _quantize(weight)
+        return self.op("DynamicQuantizeMatMul", value, weights.T, scales, "", bias, domain=FUSED)
+
+    def parameters(self, name: str) -> tuple[Array, Array]:
+        return self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
+
+    def tensor(self, name: str) -> Array:
+        return self.tensors[name].astype(np.float32)
+
+    def op(self, kind: str, *inputs: str | Array, **attributes: Any) -> str:
+        return self.ops(kind, *inputs, outputs=1, **attributes)[0]
+
+    def ops(self, kind: str, *inputs: str | Array, outputs: int, **attributes: Any) -> list[str]:
+        names = [f"{kind}_{len(self.nodes)}_{number}" for number in range(outputs)]
+        sources = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        self.nodes.append(helper.make_node(kind, sources, names, **attributes))
+        return names
+
+    def constant(self, value: Array) -> str:
+        self.constants.append(numpy_helper.from_array(value, f"constant_{len(self.constants)}"))
+        return self.constants[-1].name

@@ -1,0 +1,128 @@
+"""Runs BERT-family models on ONNX Runtime in int8, from a graph that is built once and cached."""
+
+import hashlib
+import itertools
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+from tokenizers import Encoding, Tokenizer
+
+from rawrag.errors import ModelError, RawRAGError
+from rawrag.models import DEFAULT_EMBEDDER, DEFAULT_RERANKER, MULTILINGUAL_EMBEDDER
+from rawrag.models.cores import usable_cores
+
+GRAPH_VERSION = 1
+REVISIONS = {
+    DEFAULT_EMBEDDER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    MULTILINGUAL_EMBEDDER: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+    DEFAULT_RERANKER: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+}
+BATCH_TOKENS = 384  # a batch's activations stay in the processor's cache
+SHARED_FROM_TOKENS = 96  # below this, starting threads costs more than it saves
+
+
+def prepare(name: str) -> Path | None:
+    """The folder with the model's graph, or None if it can't have one. Once built, it needs no network."""
+    weights = Path(name, "model.safetensors")
+    version = weights.stat().st_mtime_ns if weights.exists() else REVISIONS.get(name)
+    key = hashlib.sha256(f"{name} {version} {GRAPH_VERSION}".encode()).hexdigest()[:16]
+    cache = Path(os.environ.get("RAWRAG_CACHE") or platformdirs.user_cache_path("rawrag"))
+    folder = cache / f"{Path(name).name}-{key}"
+    return folder if folder.exists() or _build(name, folder) else None
+
+
+def _build(name: str, folder: Path) -> bool:
+    from filelock import FileLock
+
+    from rawrag.models import graph, hub
+
+    files = hub.ModelFiles(name, REVISIONS.get(name))
+    partial = folder.with_name(f"{folder.name}.partial")
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if folder.exists():
+                return True
+            partial.mkdir(exist_ok=True)
+            if not graph.build(files, partial):
+                shutil.rmtree(partial)
+                return False
+            partial.rename(folder)  # whole or not at all, whenever the process dies
+            return True
+    except RawRAGError:
+        raise
+    except OSError as error:
+        raise ModelError(f"Can't write the model cache ({error}). Set RAWRAG_CACHE to a writable folder.") from error
+    except Exception as error:
+        raise ModelError(f"The files of the model '{name}' are damaged ({error!r}). Fetch them again.") from error
+
+
+class _Int8Model:
+    def __init__(self, name: str, folder: Path) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # on by default, and read when the library loads
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # no pool to spin or to hang after a fork; batches run side by side instead
+        options.add_session_config_entry("session.x64quantprecision", "1")  # no overflow on processors without VNNI
+        try:
+            self._spec = json.loads((folder / "spec.json").read_bytes())
+            self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+            self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        except Exception as error:  # neither library has an error class of its own for this
+            raise ModelError(f"The cached model in {folder} is damaged. Delete it, and it is built again.") from error
+        self.name = name
+        self.tokenizer.no_padding()
+        self.tokenizer.enable_truncation(self._spec["max_tokens"])
+
+    def _run(self, encodings: list[Encoding]) -> NDArray[np.float32]:
+        order = sorted(range(len(encodings)), key=lambda number: -len(encodings[number]))
+        batches = []
+        for length, group in itertools.groupby((encodings[number] for number in order), key=len):
+            while batch := list(itertools.islice(group, max(1, BATCH_TOKENS // length))):
+                batches.append(batch)
+        workers = min(len(batches), usable_cores()) if sum(map(len, encodings)) >= SHARED_FROM_TOKENS else 1
+        if workers > 1:
+            with ThreadPoolExecutor(workers) as pool:
+                outputs = list(pool.map(self._run_batch, batches))
+        else:
+            outputs = [self._run_batch(batch) for batch in batches]
+        return np.concatenate(outputs)[np.argsort(order)]
+
+    def _run_batch(self, batch: list[Encoding]) -> NDArray[np.float32]:
+        ids = np.array([encoding.ids for encoding in batch], np.int64)
+        types = np.array([encoding.type_ids for encoding in batch], np.int64)
+        output: NDArray[np.float32] = self._session.run(None, {"ids": ids, "types": types})[0]
+        return output
+
+
+class Int8Embedder(_Int8Model):
+    def __init__(self, name: str, folder: Path) -> None:
+        super().__init__(name, folder)
+        if self._spec["head"] == "score":
+            raise ModelError(f"'{name}' is a cross-encoder. Pass it as the reranker, not as the embedder.")
+
+    def embed_documents(self, texts: list[str]) -> NDArray[np.float32]:
+        prompt = self._spec["prompts"].get("document") or self._spec["prompts"].get("passage") or ""
+        return self._run([self.tokenizer.encode(prompt + text) for text in texts])
+
+    def embed_query(self, text: str) -> NDArray[np.float32]:
+        return self._run_batch([self.tokenizer.encode(self._spec["prompts"].get("query", "") + text)]).ravel()
+
+
+class Int8Reranker(_Int8Model):
+    def __init__(self, name: str, folder: Path) -> None:
+        super().__init__(name, folder)
+        if self._spec["head"] != "score":
+            raise ModelError(f"'{name}' is not a cross-encoder. Try reranker='{DEFAULT_RERANKER}'.")
+
+    def score(self, query: str, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._run([self.tokenizer.encode(query, text) for text in texts]).ravel()
