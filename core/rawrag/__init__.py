@@ -1,0 +1,40 @@
+"""Long-term memory for agents: the raw history, retrieved well."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rawrag.chunker import Passages, Windows
+    from rawrag.context import Context, Hit
+    from rawrag.errors import RawRAGError
+    from rawrag.memory import Memory
+    from rawrag.messages import Message
+    from rawrag.policy import Policy
+    from rawrag.presets import Preset
+    from rawrag.reindexing import reindex
+
+__all__ = ["Context", "Hit", "Memory", "Message", "Passages", "Policy", "Preset", "RawRAGError", "Windows", "reindex"]
+
+# Imported on first use, so that `rawrag --help` doesn't wait for NumPy and SQLAlchemy.
+_MODULES = {
+    "Context": "context",
+    "Hit": "context",
+    "Memory": "memory",
+    "Message": "messages",
+    "Passages": "chunker",
+    "Policy": "policy",
+    "Preset": "presets",
+    "RawRAGError": "errors",
+    "Windows": "chunker",
+    "reindex": "reindexing",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rawrag' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"rawrag.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

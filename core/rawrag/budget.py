@@ -1,0 +1,104 @@
+"""Fills a token budget with the best candidates."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from rawrag.context import Context, Hit
+from rawrag.excerpts import Layout
+from rawrag.pool import Piece
+from rawrag.tokens import Counter
+
+MOST_MISFITS = 12  # once this many candidates haven't fitted, the budget is as good as spent
+
+
+class Candidate(NamedTuple):
+    """Pieces of history that are offered together."""
+
+    pieces: list[Piece]
+    score: float
+    passage: int = -1  # its number in the pool, if it has one
+    signals: dict[str, float] | None = None
+    divisible: bool = False  # whether some of its pieces may go in without the rest
+
+
+def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_tokens: int | None) -> list[Candidate]:
+    """The candidates that should fit, in the order given, by the sum of their parts."""
+    room = (max_tokens or math.inf) - count(layout.block([]))
+    taken: list[Candidate] = []
+    headers: set[str] = set()
+    spans: dict[int, list[Piece]] = {}
+    misfits = 0
+
+    def cost(piece: Piece) -> int:
+        chosen = spans.get(id(piece.record), [])
+        fresh = list(_outside(piece, chosen))
+        tokens = sum(count(f" {layout.text(part)}") for part in fresh)
+        if fresh and not chosen:
+            header = layout.header(piece)
+            tokens += count(layout.label(piece)) + (0 if header in headers else count(header))
+        return tokens + bool(fresh and (piece.start or piece.record.content[-1] not in ".!?"))
+
+    for candidate in candidates:
+        costs = [cost(piece) for piece in candidate.pieces]
+        if not any(costs):
+            continue
+        if sum(costs) > room:
+            misfits += 1
+            while costs and sum(costs) > room:
+                del costs[-1 if candidate.divisible else 0 :]
+            candidate = candidate._replace(pieces=candidate.pieces[: len(costs)])
+        if costs:
+            taken.append(candidate)
+            room -= sum(costs)
+            for piece in candidate.pieces:
+                spans.setdefault(id(piece.record), []).append(piece)
+                headers.add(layout.header(piece))
+        if misfits >= (1 if candidate.divisible else MOST_MISFITS) or room < 8:
+            break
+    return taken
+
+
+def fill(
+    candidates: Iterable[Candidate], layout: Layout, count: Counter, max_tokens: int | None
+) -> tuple[Context, list[Candidate]]:
+    """The context, and the candidates in it. Counted once more as a whole, so it is never over the budget."""
+    taken = pack(candidates, layout, count, max_tokens)
+    while taken:
+        text = layout.block([piece for candidate in taken for piece in candidate.pieces])
+        tokens = count(text)
+        if not max_tokens or tokens <= max_tokens:
+            return Context(text, tokens, [_hit(candidate, layout) for candidate in taken]), taken
+        excess = tokens - max_tokens
+        while taken and excess > 0:
+            last = taken.pop()
+            gone = last.pieces[-1:] if last.divisible else last.pieces
+            excess -= sum(count(layout.text(piece)) + 2 for piece in gone)
+            if len(gone) < len(last.pieces):
+                taken.append(last._replace(pieces=last.pieces[:-1]))
+    return Context(), []
+
+
+def _outside(piece: Piece, chosen: list[Piece]) -> Iterator[Piece]:
+    """The parts of the piece that the chosen ones don't hold."""
+    start = piece.start
+    for other in sorted(chosen, key=lambda other: other.start):
+        if start < min(other.start, piece.stop):
+            yield piece._replace(start=start, stop=min(other.start, piece.stop))
+        start = max(start, other.stop)
+    if start < piece.stop:
+        yield piece if start == piece.start else piece._replace(start=start)
+
+
+def _hit(candidate: Candidate, layout: Layout) -> Hit:
+    pieces = candidate.pieces
+    texts = [piece.record.content[piece.start : piece.stop].strip() for piece in pieces]
+    if len(pieces) > 1:
+        texts = [f"{layout.label(piece)} {text}" for piece, text in zip(pieces, texts, strict=True)]
+    return Hit(
+        text="\n".join(texts),
+        score=candidate.score,
+        message_ids=[piece.record.id for piece in pieces],
+        signals=candidate.signals or {},
+        **pieces[0].record.details(),
+    )

@@ -1,0 +1,61 @@
+"""Turns text into terms for keyword search, in any script."""
+
+import functools
+import re
+import threading
+import unicodedata
+import zlib
+
+import numpy as np
+import regex
+import Stemmer
+from numpy.typing import NDArray
+
+TERM = np.dtype("<u4")
+PREFIX_LETTERS = 5
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_RUNS = regex.compile(rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}\p{{So}}]--[{_UNSPACED}]]+)", regex.V1)
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe0f]")  # and Hebrew's and Arabic's optional vowels
+_STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+_IDENTIFIER = re.compile(r"\w+(?:[-./@:]\w+)+")
+_local = threading.local()  # a stemmer isn't safe to share between threads
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents."""
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", bare).translate(_STROKED)
+
+
+def terms(text: str) -> bytes:
+    """The hashes of the text's terms, repeats included, packed as the store keeps them."""
+    return b"".join(map(_word_terms, text.split()))
+
+
+def unpack(packed: bytes) -> NDArray[np.uint32]:
+    return np.frombuffer(packed, TERM)
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _word_terms(word: str) -> bytes:
+    word = fold(word)
+    found: list[str] = []
+    for unspaced, spaced in [("", word)] if word.isascii() and word.isalpha() else _RUNS.findall(word):
+        if unspaced:  # without a dictionary, characters and their pairs stand in for words
+            found += [*unspaced, *(unspaced[at : at + 2] for at in range(len(unspaced) - 1))]
+        else:
+            found += _forms(spaced)
+    if not word.isalpha() and len(word) <= 100:
+        found += _IDENTIFIER.findall(word)  # so that pve-01 ranks above a text with pve-02 and db-01
+    return b"".join([zlib.crc32(term.encode()).to_bytes(4, "little") for term in found])
+
+
+def _forms(word: str) -> list[str]:
+    """The English stem, and the first letters, which do a stemmer's work in most other languages."""
+    if not hasattr(_local, "stem"):
+        _local.stem = Stemmer.Stemmer("english", 0).stemWord
+    stem: str = _local.stem(word)
+    return [stem, f"{word[:PREFIX_LETTERS]}*"] if len(word) >= PREFIX_LETTERS and word.isalpha() else [stem]

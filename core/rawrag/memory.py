@@ -1,0 +1,258 @@
+"""The front door. Each method checks its arguments and calls the steps in order."""
+
+import asyncio
+import contextlib
+import functools
+import warnings
+import weakref
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from rawrag import forgetting, models, tokens
+from rawrag.cache import indexes
+from rawrag.chunker import Windows
+from rawrag.context import Context
+from rawrag.embedding import Embedding
+from rawrag.errors import InputError, RawRAGWarning, StoreError
+from rawrag.filters import Filters
+from rawrag.messages import Message, Moment, check_batch, check_count, check_id, check_ids, check_moment, check_query
+from rawrag.policy import Policy
+from rawrag.presets import Preset
+from rawrag.recall import Request, recall
+from rawrag.recipe import Recipe
+from rawrag.store import log, passages, scrubbing, users
+from rawrag.store.database import Database
+from rawrag.store.opening import Location, open_database
+from rawrag.store.uses import UseBuffer
+from rawrag.writer import writing
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+CATCH_UP_SECONDS = 0.05  # what an add spends on text that earlier calls left without a vector
+
+
+def _in_a_thread(
+    method: Callable[Concatenate["Memory", P], R],
+) -> Callable[Concatenate["Memory", P], Coroutine[Any, Any, R]]:
+    @functools.wraps(method)
+    async def run(self: "Memory", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await asyncio.to_thread(method, self, *args, **kwargs)
+
+    run.__name__, run.__qualname__ = f"a{method.__name__}", f"Memory.a{method.__name__}"
+    return run
+
+
+class Memory:
+    """Keeps what was said word for word, and recalls the excerpts that matter. Safe to share between threads."""
+
+    def __init__(
+        self,
+        store: Location | None = None,
+        *,
+        preset: str | Preset = "default",
+        embedder: models.ModelName | models.Embedder | None = None,
+        reranker: models.ModelName | models.Reranker | None = None,
+        tokenizer: str | None = None,
+        policy: Policy | None = None,
+    ) -> None:
+        if not isinstance(policy, Policy | None):
+            raise InputError("policy must be a Policy, such as Policy.tickets().")
+        self.preset, self.policy = Preset.named(preset), policy or Policy()
+        # What the caller names is loaded first, so that a wrong name never reaches the store.
+        self._count = None if tokenizer is None else tokens.exact_counter(tokenizer)
+        self._reranker = None if reranker is None else models.load_reranker(reranker)
+        if embedder is not None:
+            models.load_embedder(embedder)
+        self._database = open_database(store)
+        self._uses = UseBuffer(self._database)
+        self._scrub_held_up = False
+        self._close = weakref.finalize(self, _close, self._database, self._uses)
+        try:
+            self.recipe = self._agreed_recipe(embedder)
+            with contextlib.suppress(StoreError):  # a store that can't be written can still be read
+                self._scrub(wait=False)
+        except BaseException:
+            self._close()
+            raise
+
+    def __repr__(self) -> str:
+        return f"Memory({self._database.name!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Writes the buffered uses, and lets go of the store."""
+        if self._close.alive and self._scrub_held_up:
+            self._scrub(wait=False)
+        self._close()
+
+    @property
+    def database(self) -> Database:
+        if not self._close.alive:
+            raise StoreError("This Memory is closed. Open a new one.")
+        return self._database
+
+    def add(
+        self,
+        messages: Iterable[Message | Mapping[str, Any]],
+        *,
+        user_id: str,
+        session_id: str | None = None,
+        agent_id: str | None = None,
+        embed: bool = True,
+    ) -> list[str]:
+        """Stores all of the messages or none, durably, and gives their ids. An id that is there gets the new text."""
+        if not (batch := check_batch(messages, user_id, session_id, agent_id)):
+            return []
+        self.recipe.count  # noqa: B018 (loads the model before the store is locked)
+        with writing(self.database, self.recipe, user_id, len(batch)) as writer:
+            written = writer.add(batch)
+        with _after_the_commit():
+            self.flush_uses()
+            if self._scrub_held_up:
+                self._scrub(wait=False)
+            if embed:
+                first = min((record.place for record in written), default=0)
+                Embedding(self.database, self.recipe).run([user_id], first)
+                Embedding(self.database, self.recipe, CATCH_UP_SECONDS).run([user_id])
+        return [message.id for message in batch if message.id]
+
+    def embed_pending(self, *, user_id: str | None = None, seconds: float | None = None) -> int:
+        """Embeds what has no vector yet, users' words first, for at most that long. Gives the passages left."""
+        if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
+            raise InputError("seconds must be a number, zero or more.")
+        user_ids = [check_id(user_id, "user_id")] if user_id is not None else list(self._waiting(None))
+        Embedding(self.database, self.recipe, seconds).run(user_ids)
+        return sum(self._waiting(user_id).values())
+
+    def recall(
+        self,
+        /,
+        query: str,
+        *,
+        user_id: str,
+        max_tokens: int | None = None,
+        now: Moment | None = None,
+        shared: Iterable[str] = (),
+        include_archived: bool = False,
+        exclude: Iterable[str] = (),
+        explain: bool = False,
+        record_use: bool = True,
+        preset: str | Preset | None = None,
+        **filters: Any,
+    ) -> Context:
+        """The excerpts that matter for the query. Filters: session_id, agent_id, after, before, metadata."""
+        preset = self.preset if preset is None else Preset.named(preset)
+        if preset.chunker != self.preset.chunker:
+            raise InputError("A preset for one recall must have the memory's own chunker.")
+        request = Request(
+            query=check_query(query),
+            user_id=check_id(user_id, "user_id"),
+            shared=check_ids(shared, "shared"),
+            now=datetime.now(UTC) if now is None else check_moment(now, "now"),
+            max_tokens=preset.max_tokens if max_tokens is None else check_count(max_tokens, "max_tokens"),
+            filters=Filters.to_read(filters),
+            exclude=check_ids(exclude, "exclude"),
+            include_archived=include_archived,
+            explain=explain,
+            preset=preset,
+            policy=self.policy,
+            reranker=self._reranker or (models.load_reranker(preset.reranker) if preset.reranker else None),
+            count=self.count_tokens,
+            uses=self._uses if record_use else None,
+        )
+        return recall(self.database, self.recipe, request)
+
+    def history(
+        self, *, user_id: str, session_id: str | None = None, before: Moment | None = None, limit: int | None = None
+    ) -> list[Message]:
+        """What was said, archived or not, by date and then by arrival. A limit keeps the latest."""
+        where = Filters.to_read({"session_id": session_id, "before": before}).columns()
+        most = None if limit is None else check_count(limit, "limit", 0)
+        with self.database.read() as connection:
+            records = log.latest(connection, check_id(user_id, "user_id"), *where, limit=most)
+        return [record.message() for record in records]
+
+    def users(self) -> list[str]:
+        with self.database.read() as connection:
+            return users.listed(connection)
+
+    def sessions(self, *, user_id: str) -> list[str]:
+        with self.database.read() as connection:
+            return log.sessions(connection, check_id(user_id, "user_id"))
+
+    def forget(self, /, *, user_id: str, dry_run: bool = False, scrub: bool = True, **filters: Any) -> int:
+        """Erases what matches, and all that was derived from it; gives how many messages matched.
+
+        Filters: session_id, agent_id, message_ids, before, metadata. With none, it erases the whole user.
+        """
+        count = forgetting.forget(
+            self.database, check_id(user_id, "user_id"), Filters.to_erase(filters), dry_run=dry_run
+        )
+        if count and not dry_run:
+            indexes.drop(self.database, user_id)
+        if scrub and not dry_run:
+            self._scrub(wait=True)
+        return count
+
+    def scrub(self) -> bool:
+        """Removes erased text from the store's files. False, with a warning, if an open reader held it up."""
+        return self._scrub(wait=True)
+
+    def count_tokens(self, text: str) -> int:
+        """As this memory counts them for a budget."""
+        chunker = self.preset.chunker
+        if not self._count:
+            self._count = tokens.exact_counter(chunker.encoding) if isinstance(chunker, Windows) else self.recipe.count
+        return self._count(text)
+
+    def flush_uses(self) -> None:
+        self._uses.flush()
+
+    aadd = _in_a_thread(add)
+    aembed_pending = _in_a_thread(embed_pending)
+    arecall = _in_a_thread(recall)
+    ahistory = _in_a_thread(history)
+    ausers = _in_a_thread(users)
+    asessions = _in_a_thread(sessions)
+    aforget = _in_a_thread(forget)
+
+    def _agreed_recipe(self, embedder: models.ModelName | models.Embedder | None) -> Recipe:
+        """Without an embedder of its own, a memory takes the one that the store records."""
+        recorded = Recipe.recorded(self.database)
+        adopted = recorded and not recorded.embedder_name.startswith(models.OBJECT) and recorded.embedder_name
+        recipe = Recipe(self.preset.chunker, embedder or adopted or models.DEFAULT_EMBEDDER)
+        recipe.require(recorded.label if recorded else None)
+        return recipe
+
+    def _waiting(self, user_id: str | None) -> dict[str, int]:
+        with self.database.read() as connection:
+            return passages.count_waiting(connection, user_id)
+
+    def _scrub(self, *, wait: bool) -> bool:
+        done = scrubbing.settle(self.database, wait=wait)
+        self._scrub_held_up = not done
+        return done
+
+
+@contextlib.contextmanager
+def _after_the_commit() -> Iterator[None]:
+    """The messages are safe by now, so a failure must not look as if they weren't."""
+    try:
+        yield
+    except StoreError as error:
+        warnings.warn(f"The messages are stored, but not all embedded yet. {error}", RawRAGWarning, stacklevel=4)
+
+
+def _close(database: Database, uses: UseBuffer) -> None:
+    with contextlib.suppress(StoreError):  # counts of use aren't worth an error at exit
+        uses.flush()
+    if database.name == ":memory:":
+        indexes.drop(database)
+    database.release()

@@ -1,0 +1,135 @@
+"""The passages that one recall chooses from: those of a user, and of any that are shared with them."""
+
+import bisect
+import functools
+import itertools
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rawrag.filters import Filters
+from rawrag.index import KINDS, Columns, Index, Ints, Snapshot
+from rawrag.store.log import Record
+
+Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+
+
+class Piece(NamedTuple):
+    """A stretch of one message."""
+
+    record: Record
+    start: int
+    stop: int
+    follows: int  # the place of the message before it in its session
+    folded: Sequence[Record]  # the archived messages that it stands for
+
+    @classmethod
+    def of(cls, index: Index, position: int, start: int = 0, stop: int | None = None) -> "Piece":
+        record = index.records[position]
+        stop = len(record.content) if stop is None else stop
+        return cls(record, start, stop, index.follows[position], index.folded.get(record.place, ()))
+
+
+class Pool:
+    """Passages are numbered through all the indexes. `wanted` ones pass the filters; `allowed` ones may be returned."""
+
+    def __init__(
+        self,
+        parts: Sequence[Snapshot],
+        filters: Filters,
+        exclude: Collection[tuple[str, str]] = (),
+        include_archived: bool = False,
+    ) -> None:
+        """Each part holds at least one passage. `exclude` holds pairs of a user and a message's id."""
+        self.parts, self.filters, self.exclude, self.include_archived = parts, filters, exclude, include_archived
+        self.firsts = [0, *itertools.accumulate(len(part.vectors) for part in parts)]
+        self.size = self.firsts[-1]
+        self.columns = parts[0].columns if len(parts) == 1 else _joined(parts)
+        self.wanted = np.concatenate([self._wanted(part) for part in parts])
+        self.allowed = self.wanted if include_archived else self.wanted & (self.columns.archived == 0)
+
+    def said_by(self, kind: str) -> Mask:
+        mask: Mask = self.columns.kind == KINDS.index(kind)
+        return mask
+
+    @functools.cached_property
+    def following(self) -> Ints:
+        """The passage after each in its session, or -1."""
+        following = np.full(self.size + 1, -1)
+        following[self.columns.previous] = np.arange(self.size)
+        return following[:-1]
+
+    @functools.cached_property
+    def names(self) -> set[str]:
+        return {name for part in self.parts for name in list(part.source.names) if name}
+
+    def cosines(self, vector: Floats) -> Floats:
+        """Zero for a passage that has no vector yet."""
+        return np.concatenate(
+            [
+                np.vecdot(part.vectors, vector) if part.vectors.size else np.zeros(len(part.vectors), np.float32)
+                for part in self.parts
+            ]
+        )
+
+    def vectors(self, numbers: Ints) -> Floats:
+        found = np.zeros((len(numbers), max(part.vectors.shape[1] for part in self.parts)), np.float32)
+        for part, first in zip(self.parts, self.firsts, strict=False):
+            if part.vectors.size:
+                inside = (numbers >= first) & (numbers < first + len(part.vectors))
+                found[inside] = part.vectors[numbers[inside] - first]
+        return found
+
+    def pieces(self, number: int) -> list[Piece]:
+        """A passage's text. A window leaves out those of its messages that may not be returned."""
+        which = bisect.bisect_right(self.firsts, number) - 1
+        (index, columns, *_), at = self.parts[which], number - self.firsts[which]
+        if at not in index.windows:
+            return [Piece.of(index, int(columns.message[at]), int(columns.start[at]), int(columns.stop[at]))]
+        pieces = (Piece.of(index, index.position(place), start, stop) for place, start, stop in index.windows[at])
+        return [piece for piece in pieces if self.admits(piece.record)]
+
+    def admits(self, record: Record) -> bool:
+        return (
+            self.filters.admits(record)
+            and (self.include_archived or record.archived_at is None)
+            and (record.user_id, record.id) not in self.exclude
+        )
+
+    def _wanted(self, part: Snapshot) -> Mask:
+        index, columns, filters = part.source, part.columns, self.filters
+        wanted = np.ones(len(part.vectors), bool)
+        if filters.session_id:
+            wanted &= columns.session == index.sessions.get(filters.session_id, -1)
+        if filters.agent_id:
+            wanted &= columns.agent == index.agents.get(filters.agent_id, -1)
+        if filters.after is not None:
+            wanted &= columns.time >= filters.after
+        if filters.before is not None:
+            wanted &= columns.time < filters.before
+        if filters.metadata:
+            wanted &= np.array([filters.admits_metadata(stored) for stored in list(index.metadata)], bool)[
+                columns.metadata
+            ]
+        if ids := [id for user_id, id in self.exclude if user_id == index.records[0].user_id]:
+            wanted &= ~np.isin(columns.message, [index.position_of_id.get(id, -1) for id in ids], kind="table")
+        for number, window in list(index.windows.items()):  # a window is wanted if any of its messages is
+            if number < len(wanted) and not wanted[number]:
+                wanted[number] = any(self.admits(index.records[index.position(span.place)]) for span in window)
+        return wanted
+
+
+def _joined(parts: Sequence[Snapshot]) -> Columns:
+    """One table, with the columns that number things shifted so that they stay apart."""
+    joined = Columns(*map(np.concatenate, zip(*(part.columns for part in parts), strict=True)))
+    first = 0
+    for part in parts:
+        here = slice(first, first + len(part.vectors))
+        for column in (joined.message, joined.sitting):
+            column[here] += column[:first].max(initial=-1) + 1
+        joined.previous[here] += first * (joined.previous[here] >= 0)
+        first = here.stop
+    return joined

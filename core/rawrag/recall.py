@@ -1,0 +1,96 @@
+"""The read path: indexes, ranking, budget, text."""
+
+import itertools
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from rawrag import budget, ranking
+from rawrag.budget import Candidate
+from rawrag.cache import indexes
+from rawrag.context import Context
+from rawrag.embedding import Embedding
+from rawrag.errors import RawRAGWarning
+from rawrag.excerpts import Layout
+from rawrag.filters import Filters
+from rawrag.models import Reranker
+from rawrag.policy import Policy
+from rawrag.pool import Floats, Piece, Pool
+from rawrag.presets import Preset
+from rawrag.ranking.query import Query, gist
+from rawrag.recipe import Recipe
+from rawrag.store.database import Database
+from rawrag.store.log import instant
+from rawrag.store.uses import UseBuffer
+from rawrag.tokens import Counter
+
+ALWAYS_SCORE = 1000.0
+
+
+@dataclass(frozen=True)
+class Request:
+    """One recall's checked arguments."""
+
+    query: str = field(repr=False)
+    user_id: str
+    shared: list[str]
+    now: datetime
+    max_tokens: int | None
+    filters: Filters
+    exclude: list[str]
+    include_archived: bool
+    explain: bool
+    preset: Preset
+    policy: Policy
+    reranker: Reranker | None
+    count: Counter
+    uses: UseBuffer | None
+
+
+def recall(database: Database, recipe: Recipe, request: Request) -> Context:
+    if not (pool := _pool(database, recipe, request)):
+        return Context()
+    candidates = _always(pool)
+    if request.query.strip():
+        query = Query(request.query, _vector(recipe, request.query, pool), request.now)
+        ranked = ranking.rank(query, pool, request.preset, request.reranker, request.explain)
+        candidates = itertools.chain(candidates, itertools.islice(ranked, request.preset.keep))
+    layout = Layout(request.preset.template, request.now, request.user_id, pool.names)
+    context, taken = budget.fill(candidates, layout, request.count, request.max_tokens)
+    if request.uses:
+        used = {(piece.record.user_id, piece.record.place) for candidate in taken for piece in candidate.pieces}
+        request.uses.record(used, instant(request.now))
+    return context
+
+
+def _pool(database: Database, recipe: Recipe, request: Request) -> Pool | None:
+    user_ids = list(dict.fromkeys([request.user_id, *request.shared]))
+    if request.preset.weights is None:  # without keywords, a passage can't be found until it is embedded
+        Embedding(database, recipe).run(user_ids)
+    snapshots = (indexes.current(database, recipe, user_id) for user_id in user_ids)
+    parts = [snapshot for snapshot in snapshots if snapshot and len(snapshot.vectors)]
+    exclude = {(request.user_id, id) for id in request.exclude}
+    return Pool(parts, request.filters, exclude, request.include_archived) if parts else None
+
+
+def _vector(recipe: Recipe, text: str, pool: Pool) -> Floats | None:
+    """None if there is nothing to compare it with, or if the embedder fails: keywords still work."""
+    if not (width := max(part.vectors.shape[1] for part in pool.parts)):
+        return None
+    recipe.embedder  # noqa: B018 (a model that can't be loaded is an error)
+    try:
+        vector = recipe.query_vector(gist(text))
+    except Exception as error:
+        warning = f"The embedder failed on the query ({type(error).__name__}), so only keywords were searched."
+        warnings.warn(warning, RawRAGWarning, stacklevel=4)
+        return None
+    recipe.require_width(width, len(vector))
+    return vector
+
+
+def _always(pool: Pool) -> Iterator[Candidate]:
+    for index, *_ in pool.parts:
+        for position in list(index.always):
+            if index.records[position].content.strip() and pool.admits(index.records[position]):
+                yield Candidate([Piece.of(index, position)], ALWAYS_SCORE, signals={"pinned": ALWAYS_SCORE})

@@ -1,0 +1,88 @@
+"""The chunker and embedder that make a store's passages, and the check that a store has only one of each."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rawrag import models, tokens
+from rawrag.chunker import Chunker, Passages, Windows
+from rawrag.errors import MismatchError, ModelError
+from rawrag.store import settings
+from rawrag.store.database import Database
+
+
+class Recipe:
+    """Loads its embedder when it is first needed, so that reading history or erasing needs none."""
+
+    def __init__(self, chunker: Chunker, embedder: models.ModelName | models.Embedder) -> None:
+        self.chunker, self._embedder = chunker, embedder
+        self.embedder_name = models.name_of(embedder)
+        cutting = {"kind": type(chunker).__name__, **dataclasses.asdict(chunker)}
+        self.label = json.dumps({"chunker": cutting, "embedder": self.embedder_name})
+
+    @classmethod
+    def recorded(cls, database: Database) -> "Recipe | None":
+        with database.read() as connection:
+            label = settings.get(connection, "recipe")
+        return cls.of(label) if label else None
+
+    @classmethod
+    def of(cls, label: str) -> "Recipe":
+        fields = json.loads(label)
+        kind = {"Passages": Passages, "Windows": Windows}[fields["chunker"].pop("kind")]
+        return cls(kind(**fields["chunker"]), fields["embedder"])
+
+    @functools.cached_property
+    def embedder(self) -> models.Embedder:
+        return models.load_embedder(self._embedder)
+
+    @functools.cached_property
+    def count(self) -> tokens.Counter:
+        tokenizer = getattr(self.embedder, "tokenizer", None)
+        if type(tokenizer).__module__.partition(".")[0] == "tokenizers":
+            return tokens.estimating_counter(tokenizer)
+        return tokens.exact_counter(tokens.DEFAULT_ENCODING)
+
+    def vectors(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return _checked(self.embedder.embed_documents(list(texts)), len(texts))
+
+    def query_vector(self, text: str) -> NDArray[np.float32]:
+        return unit(_checked([np.asarray(self.embedder.embed_query(text))], 1)).ravel()
+
+    def require(self, label: str | None) -> None:
+        """Raises unless this is the recipe that the store records."""
+        if label is None or label == self.label:
+            return
+        theirs = Recipe.of(label)
+        if theirs.embedder_name != self.embedder_name:
+            what, stored, given = "embedder", repr(theirs.embedder_name), repr(self.embedder_name)
+        else:
+            what, stored, given = "chunker", repr(theirs.chunker), repr(self.chunker)
+        raise MismatchError(
+            f"The store was indexed with the {what} {stored}, and opened with {given}. "
+            f"Open it with the same {what}, or switch it with `rawrag reindex`."
+        )
+
+    def require_width(self, stored: int | None, given: int) -> None:
+        if stored and stored != given:
+            raise MismatchError(
+                f"The store's vectors have {stored} dimensions, and {self.embedder_name!r} now gives {given}. "
+                "Open it with the model that made them, or switch it with `rawrag reindex`."
+            )
+
+
+def unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Scales the rows to length 1, in place."""
+    vectors /= np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-20)[:, None]
+    return vectors
+
+
+def _checked(output: ArrayLike, count: int) -> NDArray[np.float32]:
+    vectors = np.array(output, np.float32)
+    if vectors.ndim != 2 or len(vectors) != count or not vectors.size or not np.isfinite(vectors).all():
+        raise ModelError("The embedder must give one vector of finite numbers for each text.")
+    return vectors

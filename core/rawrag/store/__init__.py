@@ -1,0 +1,1 @@
+"""Keeps rows, on SQLite or PostgreSQL. It ranks nothing."""

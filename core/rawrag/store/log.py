@@ -1,0 +1,146 @@
+"""The raw log: messages as they were said."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+
+from rawrag.messages import Message
+from rawrag.store.database import in_groups
+from rawrag.store.schema import erased, messages
+
+UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+PINNED, PINNED_ALWAYS = 1, 2
+
+
+def instant(moment: datetime) -> int:
+    return (moment - UNIX_EPOCH) // MICROSECOND
+
+
+def moment(microseconds: int, zone: tzinfo | None = UTC) -> datetime:
+    return (UNIX_EPOCH + microseconds * MICROSECOND).astimezone(zone)
+
+
+class Record(NamedTuple):
+    """A row of the messages table."""
+
+    user_id: str
+    place: int
+    id: str
+    session_id: str
+    agent_id: str
+    role: str
+    name: str | None
+    created_at: int
+    utc_offset: int | None
+    pin: int
+    archived_at: int | None
+    folded_into: int | None
+    metadata: str | None
+    content: str
+
+    def __repr__(self) -> str:
+        return f"Record(user_id={self.user_id!r}, id={self.id!r})"
+
+    @classmethod
+    def of(cls, message: Message, place: int, now: datetime) -> "Record":
+        """The row for a checked message."""
+        offset = message.created_at.utcoffset() if message.created_at else None
+        return cls(
+            user_id=message.user_id or "",
+            place=place,
+            id=message.id or "",
+            session_id=message.session_id or "",
+            agent_id=message.agent_id or "",
+            role=message.role,
+            name=message.name,
+            created_at=instant(message.created_at or now),
+            utc_offset=None if offset is None else int(offset.total_seconds()),
+            pin=0,
+            archived_at=None,
+            folded_into=None,
+            metadata=json.dumps(message.metadata) if message.metadata else None,
+            content=message.content,
+        )
+
+    def said_at(self, zone: tzinfo | None = UTC) -> datetime:
+        """In the message's own time zone, or in `zone` if it came without a date."""
+        return moment(self.created_at, zone if self.utc_offset is None else timezone(timedelta(0, self.utc_offset)))
+
+    def details(self) -> dict[str, Any]:
+        """What a message and a hit have in common."""
+        return {
+            "role": self.role,
+            "name": self.name,
+            "created_at": self.said_at(),
+            "metadata": json.loads(self.metadata) if self.metadata else {},
+            "user_id": self.user_id,
+            "session_id": self.session_id or None,
+            "agent_id": self.agent_id or None,
+        }
+
+    def message(self) -> Message:
+        return Message(content=self.content, id=self.id, **self.details())
+
+
+_OF_USER = select(messages).where(messages.c.user_id == bindparam("user"))
+_FROM_PLACE = _OF_USER.where(messages.c.place >= bindparam("place")).order_by(messages.c.place)
+_BY = {name: _OF_USER.where(messages.c[name].in_(bindparam("values", expanding=True))) for name in ("id", "place")}
+_ERASED_AMONG = (erased.c.user_id == bindparam("user"), erased.c.id.in_(bindparam("values", expanding=True)))
+_FIND_ERASED = select(erased.c.id).where(*_ERASED_AMONG)
+_INSERT = insert(messages)
+
+
+def append(connection: Connection, records: Sequence[Record]) -> None:
+    connection.execute(_INSERT, [record._asdict() for record in records])
+
+
+def change(connection: Connection, user_id: str, places: Sequence[int], **values: object) -> None:
+    """Sets columns of stored messages. The caller holds the user's lock, and renews their epoch."""
+    for group in in_groups(places):
+        connection.execute(update(messages).where(messages.c.user_id == user_id, messages.c.place.in_(group)), values)
+
+
+def from_place(connection: Connection, user_id: str, place: int = 0) -> list[Record]:
+    return list(map(Record._make, connection.execute(_FROM_PLACE, {"user": user_id, "place": place}).all()))
+
+
+def by_id(connection: Connection, user_id: str, ids: Sequence[str]) -> list[Record]:
+    return _by("id", connection, user_id, ids)
+
+
+def by_place(connection: Connection, user_id: str, places: Sequence[int]) -> list[Record]:
+    return _by("place", connection, user_id, places)
+
+
+def _by(column: str, connection: Connection, user_id: str, values: Sequence[object]) -> list[Record]:
+    results = (connection.execute(_BY[column], {"user": user_id, "values": group}) for group in in_groups(values))
+    return [Record._make(row) for result in results for row in result]
+
+
+def latest(connection: Connection, user_id: str, *where: ColumnElement[bool], limit: int | None = None) -> list[Record]:
+    """The matching messages by date and then by arrival; with a limit, the last of them."""
+    newest_first = _OF_USER.where(*where).order_by(messages.c.created_at.desc(), messages.c.place.desc()).limit(limit)
+    return list(map(Record._make, reversed(connection.execute(newest_first, {"user": user_id}).all())))
+
+
+def sessions(connection: Connection, user_id: str) -> list[str]:
+    """In the order in which they began."""
+    named = select(messages.c.session_id).where(messages.c.user_id == user_id, messages.c.session_id != "")
+    ordered = named.group_by(messages.c.session_id).order_by(
+        func.min(messages.c.created_at), func.min(messages.c.place)
+    )
+    return list(connection.scalars(ordered))
+
+
+def erased_among(connection: Connection, user_id: str, ids: Sequence[str]) -> set[str]:
+    results = (connection.scalars(_FIND_ERASED, {"user": user_id, "values": group}) for group in in_groups(ids))
+    return {erased_id for result in results for erased_id in result}
+
+
+def unmark_erased(connection: Connection, user_id: str, ids: Sequence[str]) -> None:
+    for group in in_groups(ids):
+        connection.execute(delete(erased).where(*_ERASED_AMONG), {"user": user_id, "values": group})

@@ -1,0 +1,117 @@
+"""Passages, with their terms and vectors: all that is derived from the log."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+
+from rawrag.chunker import Passage, Span
+from rawrag.store.database import in_groups
+from rawrag.store.schema import messages, passages
+
+USERS_WORDS, OTHERS_WORDS = 0, 1
+
+
+class Waiting(NamedTuple):
+    """A passage without a vector. Its sequence changes if its text does."""
+
+    spans: Passage
+    sequence: int
+
+
+_OF_USER = passages.c.user_id == bindparam("user")
+_IS_WAITING = passages.c.waiting.is_not(None)
+_SPANS = (passages.c.place, passages.c.start, passages.c.stop, passages.c.more)
+_INSERT = insert(passages)
+_CHANGED = select(*_SPANS, passages.c.terms, passages.c.vector).where(_OF_USER, passages.c.sequence > bindparam("seen"))
+_NEWEST_WAITING = (
+    select(*_SPANS, passages.c.sequence)
+    .where(_OF_USER, passages.c.waiting == bindparam("rank"), _IS_WAITING, passages.c.place >= bindparam("first"))
+    .order_by(passages.c.place.desc(), passages.c.start.desc())
+    .limit(bindparam("most"))
+)
+_COUNT_WAITING = select(passages.c.user_id, func.count()).where(_IS_WAITING).group_by(passages.c.user_id)
+_COUNT_USERS_WAITING = _COUNT_WAITING.where(_OF_USER)
+_SET_VECTOR = (
+    update(passages)
+    .where(_OF_USER, passages.c.place == bindparam("at"), passages.c.start == bindparam("begins"))
+    .where(passages.c.sequence + 0 == bindparam("was"))  # + 0 keeps the planner on the primary key
+    .values(vector=bindparam("embedded"), sequence=bindparam("now"), waiting=None)
+)
+
+
+def spans(place: int, start: int, stop: int, more: str | None) -> Passage:
+    first = Span(place, start, stop)
+    return (first, *map(Span._make, json.loads(more))) if more else (first,)
+
+
+def row(user_id: str, sequence: int, passage: Passage, terms: bytes, waiting: int) -> dict[str, Any]:
+    more = json.dumps(passage[1:]) if len(passage) > 1 else None
+    return passage[0]._asdict() | {
+        "user_id": user_id,
+        "sequence": sequence,
+        "waiting": waiting,
+        "more": more,
+        "terms": terms,
+    }
+
+
+def append(connection: Connection, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        connection.execute(_INSERT, rows)
+
+
+def drop(connection: Connection, user_id: str, places: Sequence[int] | None = None) -> None:
+    """Those that begin in the given messages, or all of the user's."""
+    if places is None:
+        connection.execute(delete(passages).where(_OF_USER), {"user": user_id})
+    for group in in_groups(places or ()):
+        connection.execute(delete(passages).where(_OF_USER, passages.c.place.in_(group)), {"user": user_id})
+
+
+def drop_last(connection: Connection, user_id: str, session_id: str) -> tuple[int, int] | None:
+    """Drops a session's last passage, and gives the place and character at which it began."""
+    in_session = select(messages.c.place).where(messages.c.user_id == user_id, messages.c.session_id == session_id)
+    starts = select(passages.c.place, passages.c.start).where(_OF_USER, passages.c.place.in_(in_session))
+    newest = starts.order_by(passages.c.place.desc(), passages.c.start.desc()).limit(1)
+    if not (last := connection.execute(newest, {"user": user_id}).first()):
+        return None
+    there = delete(passages).where(_OF_USER, passages.c.place == last.place, passages.c.start == last.start)
+    connection.execute(there, {"user": user_id})
+    return last.place, last.start
+
+
+def changed(connection: Connection, user_id: str, seen: int) -> Sequence[Any]:
+    """Rows of place, start, stop, more, terms and vector, written after the sequence `seen`."""
+    return connection.execute(_CHANGED, {"user": user_id, "seen": seen}).all()
+
+
+def waiting(connection: Connection, user_id: str, ranks: Sequence[int], first_place: int, most: int) -> list[Waiting]:
+    """Rank by rank, and the newest first."""
+    found: list[Waiting] = []
+    for rank in ranks:
+        wanted = {"user": user_id, "rank": rank, "first": first_place, "most": most - len(found)}
+        found += [Waiting(spans(*where), sequence) for *where, sequence in connection.execute(_NEWEST_WAITING, wanted)]
+    return found
+
+
+def count_waiting(connection: Connection, user_id: str | None) -> dict[str, int]:
+    query = _COUNT_WAITING if user_id is None else _COUNT_USERS_WAITING
+    return dict(connection.execute(query, {"user": user_id}).all())
+
+
+def set_vectors(connection: Connection, user_id: str, sequence: int, vectors: Sequence[tuple[Waiting, bytes]]) -> None:
+    """Skips passages that were erased, replaced or embedded in the meantime."""
+    rows = [
+        {
+            "user": user_id,
+            "at": spans[0].place,
+            "begins": spans[0].start,
+            "was": was,
+            "embedded": vector,
+            "now": sequence,
+        }
+        for (spans, was), vector in vectors
+    ]
+    connection.execute(_SET_VECTOR, rows)

@@ -1,0 +1,116 @@
+"""The tables. Every key begins with the user, so they can be distributed by user."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Dialect, Index, Integer, LargeBinary, MetaData, Table, Text, TypeDecorator
+
+
+class AnyText(TypeDecorator[str]):
+    """Text kept as bytes, since PostgreSQL refuses a NUL and both drivers refuse half a surrogate pair."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
+        return None if value is None else value.encode("utf-8", "surrogatepass")
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else str(value, "utf-8", "surrogatepass")
+
+
+def _user() -> Column[str]:
+    return Column("user_id", Text, primary_key=True)
+
+
+tables = MetaData()
+
+settings = Table(
+    "rawrag_settings",
+    tables,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+users = Table(
+    "rawrag_users",
+    tables,
+    _user(),
+    Column("sequence", BigInteger, nullable=False),  # counts writes: a reader loads what changed since it last looked
+    Column("epoch", BigInteger, nullable=False),  # random, and renewed when rows go or change: a reader starts again
+    Column("places", BigInteger, nullable=False),  # the last place given to a message; none is ever reused
+    Column("recipe", Text, nullable=False),  # the chunker and embedder that made this user's passages
+    Column("width", Integer),  # of the vectors
+    Column("regrets", BigInteger, nullable=False, default=0),
+)
+
+messages = Table(
+    "rawrag_messages",
+    tables,
+    _user(),
+    Column("place", BigInteger, primary_key=True, autoincrement=False),  # in order of arrival
+    Column("id", Text, nullable=False),
+    Column("session_id", Text, nullable=False),  # empty for none, as is the agent
+    Column("agent_id", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("name", Text),
+    Column("created_at", BigInteger, nullable=False),  # microseconds since 1970, as is every time here
+    Column("utc_offset", Integer),  # in seconds; null if the store dated the message
+    Column("pin", Integer, nullable=False, default=0),
+    Column("archived_at", BigInteger),
+    Column("folded_into", BigInteger),  # the place of the repeat or summary that stands for this message
+    Column("metadata", Text),
+    Column("content", AnyText, nullable=False),
+    Index("rawrag_messages_by_id", "user_id", "id", unique=True),
+    Index("rawrag_messages_by_session", "user_id", "session_id", "created_at", "place"),
+    Index("rawrag_messages_by_date", "user_id", "created_at", "place"),
+)
+
+passages = Table(
+    "rawrag_passages",
+    tables,
+    _user(),
+    Column("place", BigInteger, primary_key=True, autoincrement=False),
+    Column("start", Integer, primary_key=True, autoincrement=False),
+    Column("stop", Integer, nullable=False),
+    Column("sequence", BigInteger, nullable=False),  # of the write that last changed this row
+    Column("waiting", Integer),  # for a vector: 0 for a user's words, 1 for others', null once it has one
+    Column("more", Text),  # a window's further spans, as JSON
+    Column("terms", LargeBinary, nullable=False),
+    Column("vector", LargeBinary),  # int8
+    Index("rawrag_passages_by_sequence", "user_id", "sequence"),
+)
+_waiting = passages.c.waiting.is_not(None)
+Index(
+    "rawrag_passages_waiting",
+    *(passages.c.user_id, passages.c.waiting, passages.c.place, passages.c.start),
+    sqlite_where=_waiting,
+    postgresql_where=_waiting,
+)
+
+uses = Table(
+    "rawrag_uses",
+    tables,
+    _user(),
+    Column("place", BigInteger, primary_key=True, autoincrement=False),
+    Column("times", BigInteger, nullable=False),
+    Column("last_used_at", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# The ids of erased messages, never their text, so that a replayed thread or a second import can't bring them back.
+erased = Table(
+    "rawrag_erased",
+    tables,
+    _user(),
+    Column("id", Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+# What a drop-in must know of a session after a restart, such as where its recent turns begin. Never any text.
+threads = Table(
+    "rawrag_threads",
+    tables,
+    _user(),
+    Column("session_id", Text, primary_key=True),
+    Column("state", Text, nullable=False),
+)

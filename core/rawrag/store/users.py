@@ -1,0 +1,58 @@
+"""A user's row: the lock that orders their writes, and the values that tell readers what changed."""
+
+import secrets
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, exists, select, update
+
+from rawrag.store.database import Database
+from rawrag.store.schema import messages, users
+
+
+class State(NamedTuple):
+    sequence: int
+    epoch: int
+    places: int
+    recipe: str
+    width: int | None
+
+
+_COLUMNS = [users.c[name] for name in State._fields]
+_THE_USER = users.c.user_id == bindparam("user")
+_STATE = select(*_COLUMNS).where(_THE_USER)
+_LOCK = (
+    update(users)
+    .where(_THE_USER)
+    .values(sequence=users.c.sequence + 1, places=users.c.places + bindparam("more"))
+    .returning(*_COLUMNS)
+)
+
+
+def state(connection: Connection, user_id: str) -> State | None:
+    row = connection.execute(_STATE, {"user": user_id}).first()
+    return State(*row) if row else None
+
+
+def lock(connection: Connection, user_id: str, places: int = 0) -> State | None:
+    """Begins a write for the user, and sets places aside for new messages. None if there is no such user."""
+    row = connection.execute(_LOCK, {"user": user_id, "more": places}).first()
+    return State(*row) if row else None
+
+
+def create(database: Database, connection: Connection, user_id: str, recipe: str) -> None:
+    row = {"user_id": user_id, "sequence": 0, "epoch": secrets.randbits(63), "places": 0, "recipe": recipe}
+    connection.execute(database.insert(users).on_conflict_do_nothing(), row)
+
+
+def change(connection: Connection, user_id: str, **values: object) -> None:
+    connection.execute(update(users).where(users.c.user_id == user_id).values(**values))
+
+
+def renew_epoch(connection: Connection, user_id: str) -> None:
+    """Makes every process load this user afresh. Due whenever a stored message changes or goes."""
+    change(connection, user_id, epoch=secrets.randbits(63))
+
+
+def listed(connection: Connection) -> list[str]:
+    has_messages = exists().where(messages.c.user_id == users.c.user_id)
+    return sorted(connection.scalars(select(users.c.user_id).where(has_messages)))
