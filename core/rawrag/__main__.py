@@ -1,0 +1,5 @@
+"""`python -m rawrag`."""
+
+from rawrag.cli import main
+
+main()
