@@ -3,7 +3,7 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,7 +88,7 @@ class Model:
             raise InputError(f"Cannot write to the cache {self.cache}: {error.strerror}. Choose another.") from None
 
 
-def concurrently(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def concurrently(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R, None, None]:
     """Results in the items' order. After an error or Ctrl-C, calls in flight finish and no other begins."""
     pool = ThreadPoolExecutor(threads)
     try:
