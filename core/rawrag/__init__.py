@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rawrag.chunker import Passages, Windows
+    from rawrag.consolidator.report import Conflict, Golden, Report
     from rawrag.context import Context, Hit
     from rawrag.errors import RawRAGError
     from rawrag.memory import Memory
@@ -13,11 +14,27 @@ if TYPE_CHECKING:
     from rawrag.presets import Preset
     from rawrag.reindexing import reindex
 
-__all__ = ["Context", "Hit", "Memory", "Message", "Passages", "Policy", "Preset", "RawRAGError", "Windows", "reindex"]
+__all__ = [
+    "Conflict",
+    "Context",
+    "Golden",
+    "Hit",
+    "Memory",
+    "Message",
+    "Passages",
+    "Policy",
+    "Preset",
+    "RawRAGError",
+    "Report",
+    "Windows",
+    "reindex",
+]
 
 # Imported on first use, so that `rawrag --help` doesn't wait for NumPy and SQLAlchemy.
 _MODULES = {
+    "Conflict": "consolidator.report",
     "Context": "context",
+    "Golden": "consolidator.report",
     "Hit": "context",
     "Memory": "memory",
     "Message": "messages",
@@ -25,6 +42,7 @@ _MODULES = {
     "Policy": "policy",
     "Preset": "presets",
     "RawRAGError": "errors",
+    "Report": "consolidator.report",
     "Windows": "chunker",
     "reindex": "reindexing",
 }

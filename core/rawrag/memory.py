@@ -12,6 +12,8 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from rawrag import forgetting, models, tokens
 from rawrag.cache import indexes
 from rawrag.chunker import Windows
+from rawrag.consolidator import by_hand
+from rawrag.consolidator.report import LLM, Conflict, Golden, Report
 from rawrag.context import Context
 from rawrag.embedding import Embedding
 from rawrag.errors import InputError, RawRAGWarning, StoreError
@@ -57,9 +59,7 @@ class Memory:
         tokenizer: str | None = None,
         policy: Policy | None = None,
     ) -> None:
-        if not isinstance(policy, Policy | None):
-            raise InputError("policy must be a Policy, such as Policy.tickets().")
-        self.preset, self.policy = Preset.named(preset), policy or Policy()
+        self.preset, self.policy = Preset.named(preset), _checked_policy(policy) or Policy()
         # What the caller names is loaded first, so that a wrong name never reaches the store.
         self._count = None if tokenizer is None else tokens.exact_counter(tokenizer)
         self._reranker = None if reranker is None else models.load_reranker(reranker)
@@ -151,20 +151,17 @@ class Memory:
         preset = self.preset if preset is None else Preset.named(preset)
         if preset.chunker != self.preset.chunker:
             raise InputError("A preset for one recall must have the memory's own chunker.")
-        request = Request(
-            query=check_query(query),
-            user_id=check_id(user_id, "user_id"),
+        request = self._request(
+            query,
+            user_id,
+            preset,
+            now=_checked_now(now),
             shared=check_ids(shared, "shared"),
-            now=datetime.now(UTC) if now is None else check_moment(now, "now"),
             max_tokens=preset.max_tokens if max_tokens is None else check_count(max_tokens, "max_tokens"),
             filters=Filters.to_read(filters),
             exclude=check_ids(exclude, "exclude"),
             include_archived=include_archived,
             explain=explain,
-            preset=preset,
-            policy=self.policy,
-            reranker=self._reranker or (models.load_reranker(preset.reranker) if preset.reranker else None),
-            count=self.count_tokens,
             uses=self._uses if record_use else None,
         )
         return recall(self.database, self.recipe, request)
@@ -205,6 +202,52 @@ class Memory:
         """Removes erased text from the store's files. False, with a warning, if an open reader held it up."""
         return self._scrub(wait=True)
 
+    def consolidate(
+        self,
+        *,
+        user_id: str | None = None,
+        policy: Policy | None = None,
+        llm: LLM | None = None,
+        now: Moment | None = None,
+        dry_run: bool = False,
+        golden: Iterable[Golden | Mapping[str, str]] = (),
+    ) -> Report:
+        """Moves repeats, and what the policy finds superseded or stale, to the archive. Without a user, for all."""
+        from rawrag.consolidator.cycle import Cycle
+
+        user_ids = self.users() if user_id is None else [check_id(user_id, "user_id")]
+        cycle = Cycle(self.database, self.recipe, _checked_policy(policy) or self.policy, llm, _checked_now(now))
+        self.flush_uses()
+        ask = functools.partial(self._request, preset=self.preset, now=cycle.now, max_tokens=self.preset.max_tokens)
+        report = cycle.run(user_ids, golden, ask, dry_run=dry_run)
+        if report.purged and not dry_run:
+            self._scrub(wait=True)
+        return report
+
+    def pin(self, *, user_id: str, message_ids: Iterable[str], always: bool = False) -> int:
+        """Keeps messages out of the archive; with `always`, puts them in every context. Gives how many matched."""
+        level = log.PINNED_ALWAYS if always else log.PINNED
+        return by_hand.pin(*self._selection(user_id, {"message_ids": message_ids}), level)
+
+    def unpin(self, *, user_id: str, message_ids: Iterable[str]) -> int:
+        return by_hand.pin(*self._selection(user_id, {"message_ids": message_ids}), 0)
+
+    def restore(self, /, *, user_id: str, **filters: Any) -> int:
+        """Brings messages back from the archive, and gives how many. Filters as in `forget`; with none, all."""
+        return by_hand.restore(*self._selection(user_id, filters))
+
+    def conflicts(self, *, user_id: str, llm: LLM | None = None) -> list[Conflict]:
+        """Pairs of live messages in which two agents disagree on one subject. An `llm` confirms each."""
+        from rawrag.consolidator.conflicts import conflicts
+
+        return conflicts(self.database, self.recipe, check_id(user_id, "user_id"), llm)
+
+    def retire_agent(self, agent_id: str, *, user_id: str, erase: bool = False) -> int:
+        """Archives all that an agent wrote for this user, or erases it. Gives how many messages."""
+        if erase:
+            return self.forget(user_id=user_id, agent_id=agent_id)
+        return by_hand.retire(*self._selection(user_id, {"agent_id": agent_id}))
+
     def count_tokens(self, text: str) -> int:
         """As this memory counts them for a budget."""
         chunker = self.preset.chunker
@@ -222,6 +265,15 @@ class Memory:
     ausers = _in_a_thread(users)
     asessions = _in_a_thread(sessions)
     aforget = _in_a_thread(forget)
+    aconsolidate = _in_a_thread(consolidate)
+
+    def _request(self, query: str, user_id: str, preset: Preset, **options: Any) -> Request:
+        reranker = self._reranker or (models.load_reranker(preset.reranker) if preset.reranker else None)
+        asked = check_query(query), check_id(user_id, "user_id")
+        return Request(*asked, preset=preset, policy=self.policy, reranker=reranker, count=self.count_tokens, **options)
+
+    def _selection(self, user_id: str, filters: dict[str, Any]) -> tuple[Database, Recipe, str, Filters]:
+        return self.database, self.recipe, check_id(user_id, "user_id"), Filters.to_erase(filters)
 
     def _agreed_recipe(self, embedder: models.ModelName | models.Embedder | None) -> Recipe:
         """Without an embedder of its own, a memory takes the one that the store records."""
@@ -239,6 +291,16 @@ class Memory:
         done = scrubbing.settle(self.database, wait=wait)
         self._scrub_held_up = not done
         return done
+
+
+def _checked_policy(policy: Policy | None) -> Policy | None:
+    if not isinstance(policy, Policy | None):
+        raise InputError("policy must be a Policy, such as Policy.tickets().")
+    return policy
+
+
+def _checked_now(now: Moment | None) -> datetime:
+    return datetime.now(UTC) if now is None else check_moment(now, "now")
 
 
 @contextlib.contextmanager

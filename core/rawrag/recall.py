@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -34,23 +34,26 @@ class Request:
 
     query: str = field(repr=False)
     user_id: str
-    shared: list[str]
     now: datetime
     max_tokens: int | None
-    filters: Filters
-    exclude: list[str]
-    include_archived: bool
-    explain: bool
     preset: Preset
     policy: Policy
     reranker: Reranker | None
     count: Counter
-    uses: UseBuffer | None
+    shared: Sequence[str] = ()
+    filters: Filters = field(default_factory=Filters)
+    exclude: Sequence[str] = ()
+    include_archived: bool = False
+    explain: bool = False
+    uses: UseBuffer | None = None
 
 
 def recall(database: Database, recipe: Recipe, request: Request) -> Context:
-    if not (pool := _pool(database, recipe, request)):
-        return Context()
+    pool = _pool(database, recipe, request)
+    return recall_from(pool, database, recipe, request) if pool else Context()
+
+
+def recall_from(pool: Pool, database: Database, recipe: Recipe, request: Request) -> Context:
     candidates = _always(pool)
     if request.query.strip():
         query = Query(request.query, _vector(recipe, request.query, pool), request.now)

@@ -2,12 +2,22 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from sqlalchemy import case, select
+from sqlalchemy import Connection, case, select
 
 from rawrag.store import schema, users
-from rawrag.store.database import Database
+from rawrag.store.database import Database, in_groups
+
+Uses = dict[int, tuple[int, int]]
+"""For a message's place: how often it was used, and when last."""
+
+
+def stored(connection: Connection, user_id: str, places: Sequence[int] | None = None) -> Uses:
+    table = schema.uses
+    every = select(table.c.place, table.c.times, table.c.last_used_at).where(table.c.user_id == user_id)
+    queries = [every] if places is None else [every.where(table.c.place.in_(group)) for group in in_groups(places)]
+    return {place: (times, last) for query in queries for place, times, last in connection.execute(query)}
 
 
 class UseBuffer:

@@ -1,0 +1,75 @@
+"""Groups messages into exchanges, which move as a whole: an answer means little without its question."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from rawrag.consolidator import wording
+from rawrag.messages import kind_of
+from rawrag.store import archive
+from rawrag.store.log import Record
+
+PAUSE = 12 * 3_600_000_000  # after this long, a user's few words no longer answer what came before
+
+
+@dataclass(eq=False, slots=True)
+class Exchange:
+    """A user's message with the replies to it, or a message that stands alone."""
+
+    records: list[Record]
+    asked: tuple[str, ...] = field(default=(), repr=False)
+    answered: tuple[str, ...] = field(default=(), repr=False)
+    """The words of its two sides: for a ticket, the problem and the fix."""
+    row: int = 0
+    """Of its vectors."""
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return self.records[-1].created_at, self.records[-1].place
+
+    @property
+    def live(self) -> bool:
+        return all(record.archived_at is None for record in self.records)
+
+    @property
+    def movable(self) -> bool:
+        return self.live and not any(record.pin for record in self.records)
+
+
+def exchanges(records: Iterable[Record], as_tickets: bool) -> list[Exchange]:
+    """The oldest first. Summaries, and what retired agents wrote, are in none."""
+    found: list[Exchange] = []
+    latest: dict[tuple[str, str | None], Exchange] = {}  # in each session, and by each agent in it
+    for record in sorted(records, key=lambda record: (record.created_at, record.place)):
+        if archive.is_summary(record) or record.folded_into == archive.RETIRED:
+            continue
+        own, anyones = (record.session_id, record.agent_id), (record.session_id, None)
+        # Agents that write at once interleave, so a reply goes first to its own agent's open question.
+        before = latest.get(own)
+        if not before or kind_of(before.records[-1].role) != "user":
+            before = latest.get(anyones)
+        if before and _continues(before, record, as_tickets):
+            before.records.append(record)
+        else:
+            found.append(before := Exchange([record]))
+        latest[own] = latest[anyones] = before
+    return sorted(found, key=lambda exchange: exchange.order)
+
+
+def _continues(exchange: Exchange, record: Record, as_tickets: bool) -> bool:
+    first, last = exchange.records[0], exchange.records[-1]
+    if kind_of(record.role) == "user":  # a "yes" or a "thanks" belongs to what it answers
+        brief = len(record.content) < 80 and len(wording.telling(wording.words(record.content))) < 2
+        return (
+            brief
+            and record.created_at - last.created_at < PAUSE
+            and (last.role, last.name) != (record.role, record.name)
+        )
+    if kind_of(first.role) == "user":
+        return True
+    return as_tickets and wording.fix_begins(first.content) is None and _is_a_fix(record.content)
+
+
+def _is_a_fix(text: str) -> bool:
+    """Whether an agent's note holds a fix and no problem of its own."""
+    begins = wording.fix_begins(text)
+    return begins is not None and not wording.telling(wording.words(wording.without_formalities(text[:begins])))

@@ -1,0 +1,108 @@
+"""Finds the exchanges that say what a later one says."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+
+from rawrag.consolidator import wording
+from rawrag.consolidator.clusters import clusters
+from rawrag.consolidator.exchanges import Exchange
+from rawrag.consolidator.history import History
+from rawrag.consolidator.plan import Plan, Step
+from rawrag.messages import kind_of
+from rawrag.policy import Policy
+
+SERIES = 3  # a sentence that comes with this many sets of numbers is a reading, and belongs to its day
+
+
+def alike(history: History, policy: Policy) -> list[list[Exchange]]:
+    """Clusters of exchanges that are near in meaning and agree in their facts. The newest first in each."""
+    series = set() if policy.as_tickets else _series(history.exchanges)
+    buckets: dict[Hashable, dict[Hashable, list[Exchange]]] = defaultdict(lambda: defaultdict(list))
+    for exchange in reversed(history.exchanges):
+        sides = exchange.asked, exchange.answered
+        if any(sides):
+            dated = not policy.as_tickets and (_frame(exchange) in series or wording.depends_on_its_day(sides[0]))
+            key = (
+                *(wording.facts(side, history.names) for side in sides),
+                _speakers(exchange, policy),
+                dated and exchange.records[0].said_at().date(),
+            )
+            buckets[key][sides].append(exchange)
+    found = []
+    for bucket in buckets.values():
+        copies = {same[0].row: same for same in bucket.values()}
+        measures = [(history.asked, policy.similarity)]
+        if any(same[0].answered for same in copies.values()):
+            measures.append((history.answered, policy.similarity))
+        for rows in clusters(list(copies), *measures):
+            if len(members := [exchange for row in rows for exchange in copies[row]]) > 1:
+                found.append(sorted(members, key=lambda exchange: -exchange.row))
+    return found
+
+
+def fold(plan: Plan, history: History, cluster: Sequence[Exchange], policy: Policy) -> None:
+    """An embedder barely tells "peanuts" from "shellfish" in a long sentence, so the words have the last say."""
+    live = [exchange for exchange in cluster if all(map(plan.stays, exchange.records))]
+    for exchange, keeper in _reworded(live, history) if policy.as_tickets else _restated(live):
+        if exchange.movable:
+            cosine = float(history.asked[exchange.row] @ history.asked[keeper.row])
+            plan.add(Step(exchange.records, keeper.records, "repeat", f"same facts, cosine {cosine:.2f}"))
+
+
+def _restated(newest_first: Sequence[Exchange]) -> Iterator[tuple[Exchange, Exchange]]:
+    """Pairs an exchange with a later one that holds all of its words, in their order."""
+    keepers: dict[Hashable, Exchange] = {}
+    for exchange in newest_first:
+        sides = exchange.asked, exchange.answered
+        fuller = (
+            kept for kept in keepers.values() if _within(sides[0], kept.asked) and _within(sides[1], kept.answered)
+        )
+        if keeper := keepers.get(sides) or (next(fuller, None) if len(keepers) < 64 else None):
+            yield exchange, keeper
+        else:
+            keepers[sides] = exchange
+
+
+def _reworded(newest_first: Sequence[Exchange], history: History) -> Iterator[tuple[Exchange, Exchange]]:
+    """Pairs a ticket with the nearest later one, unless it has a word that the tickets kept so far lack."""
+    keepers: list[Exchange] = []
+    kept_words: set[int] = set()
+    for exchange in newest_first:
+        said = wording.telling(exchange.asked + exchange.answered)
+        if keepers and said <= kept_words:
+            rows = [keeper.row for keeper in keepers]
+            cosines = (
+                history.asked[rows] @ history.asked[exchange.row]
+                + history.answered[rows] @ history.answered[exchange.row]
+            )
+            yield exchange, keepers[int(cosines.argmax())]
+        else:
+            keepers.append(exchange)
+            kept_words |= said
+
+
+def _within(words: Sequence[str], others: Sequence[str]) -> bool:
+    rest = iter(others)
+    return all(word in rest for word in words)
+
+
+def _speakers(exchange: Exchange, policy: Policy) -> Hashable:
+    """Two people who say "I am vegan" don't repeat each other. Two agents who note the same thing do."""
+    kinds = (kind_of(record.role) for record in exchange.records)
+    named = (
+        kind != "assistant" and not policy.as_tickets and r.name
+        for kind, r in zip(kinds, exchange.records, strict=True)
+    )
+    return tuple(kind_of(record.role) for record in exchange.records), tuple(named), bool(exchange.answered)
+
+
+def _frame(exchange: Exchange) -> int:
+    return hash(tuple([word for word in exchange.asked if not wording.is_number(word)]))
+
+
+def _series(exchanges: Sequence[Exchange]) -> set[int]:
+    readings: dict[int, set[tuple[str, ...]]] = defaultdict(set)
+    for exchange in exchanges:
+        if numbers := tuple(filter(wording.is_number, exchange.asked + exchange.answered)):
+            readings[_frame(exchange)].add(numbers)
+    return {frame for frame, numbers in readings.items() if len(numbers) >= SERIES}

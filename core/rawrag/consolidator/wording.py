@@ -1,0 +1,127 @@
+"""What a text says, as far as words tell it: its numbers, names and negations, and the words that carry meaning."""
+
+import functools
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import regex
+
+from rawrag import keywords
+
+NOT = "¬"
+
+_TOKEN = regex.compile(
+    r"(?:(?<![\w.])[-−+.])?\d+(?:[.,:/]\d+)*|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+    r"|[\p{L}\p{M}]+(?:['’]\p{L}+)?|[\p{S}%]"
+)
+_MID_SENTENCE = regex.compile(r"(?<=[\p{L}\p{N},] )\p{L}{2,}")
+_TICKET_NUMBER = re.compile(
+    r"\b(?:ticket|case|incident|issue|request|ref|reference)s?[ :]*(?:no\.?|number|id)?[ :#]*(?:[a-z]{1,8}[-_]?)?\d[\d-]*"
+    r"|(?<![\w#])#(?:[a-z]{1,8}-?)?\d{2,}\b|\b(?:tkt|tck|tk|inc|req|sr|sup|hd|sd)[-_]?\d{3,}\b|\bt-?\d{3,}\b"
+    r"|^\W{0,3}(?!err)(?:[a-z]{2,8}-)?\d{3,}(?=[\]):])",
+    re.IGNORECASE,
+)
+# Whom a ticket greets or who signs it is no part of the problem.
+_COURTESY = regex.compile(
+    r"(?i:\b(?:hi|hello|hey|dear|thanks|thank you|regards|cheers|sorry|this is|my name is))[,!]?\s+"
+    r"\p{Lu}\p{Ll}+(?: \p{Lu}\p{Ll}*)?(?=[,.!:]|\s*$| here\b| from\b)"
+)
+_FIX_BEGINS = re.compile(
+    r"\b(?:fix|resolution|solution|workaround|answer|remedy) ?[:=]|\b(?:fixed|resolved|solved)(?: by\b| with\b|:)",
+    re.IGNORECASE,
+)
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_NEGATIONS = _set(
+    "no not never none nobody nothing neither nor without cannot cant dont doesnt didnt wont isnt unable "
+    "nicht kein keine nie ohne pas jamais sans non nao nunca sem sin niet geen не нет 不 没 無 无 未"
+)
+_NUMBER_WORDS = _set("two three four five six seven eight nine ten twelve twenty hundred thousand half twice")
+_AUXILIARIES = {"can't": "can", "cannot": "can", "won't": "will"}
+_CONTRACTIONS = {"m": "am", "re": "are", "ve": "have", "ll": "will"}
+_FILLER = _set("a an the please hi hello hey thanks")
+_FUNCTION_WORDS = _FILLER | _set(
+    "i me my we us our you your it its this that these those they them their he she his her is are am was were be been "
+    "being has have had do does did will would can could should may might to of in at by for with from as and or but "
+    "so then if when what how why which there here just also still again now very really any some s d thank ok okay "
+    "yes sure great good fine done go ahead worked works help get got"
+)
+_RELATIVE_DAYS = _set("today tonight yesterday tomorrow morning afternoon evening")
+
+
+class Facts(NamedTuple):
+    """What two texts must agree on to be repeats."""
+
+    numbers: tuple[str, ...]
+    names: frozenset[str]
+    negations: int
+
+
+def words(text: str) -> tuple[str, ...]:
+    """In order, without case, punctuation, articles and greetings, and with one sign for every negation."""
+    return tuple([word for token in _TOKEN.findall(text) for word in _plain(token)])
+
+
+def facts(said: Iterable[str], names: frozenset[str]) -> Facts:
+    said = tuple(said)
+    return Facts(tuple(filter(is_number, said)), names.intersection(said), said.count(NOT))
+
+
+def telling(said: Iterable[str]) -> frozenset[int]:
+    """The stems of the words that aren't mere grammar."""
+    return frozenset([_stem(word) for word in said if word not in _FUNCTION_WORDS])
+
+
+def names_in(texts: Iterable[str]) -> frozenset[str]:
+    """The words that these texts mostly capitalise in the middle of a sentence."""
+    votes: Counter[str] = Counter()
+    for word, count in Counter(word for text in texts for word in _MID_SENTENCE.findall(text)).items():
+        votes[word.casefold()] += -count if word.islower() else count
+    return frozenset(word for word, vote in votes.items() if vote > 0) - _FUNCTION_WORDS
+
+
+def is_number(word: str) -> bool:
+    return word[-1].isdigit() or word in _NUMBER_WORDS
+
+
+def depends_on_its_day(said: Iterable[str]) -> bool:
+    return not _RELATIVE_DAYS.isdisjoint(said)
+
+
+def ticket_numbers(text: str) -> set[str]:
+    return {number for found in _TICKET_NUMBER.findall(text) for number in re.findall(r"\d+", found)}
+
+
+def without_formalities(text: str) -> str:
+    """A ticket's text without its number, and without the names in its greeting and signature."""
+    return str(_COURTESY.sub(" ", _TICKET_NUMBER.sub(" ", text)))
+
+
+def fix_begins(text: str) -> int | None:
+    """Where a label such as "Fix:" or "Resolved by" stands."""
+    return match.start() if (match := _FIX_BEGINS.search(text)) else None
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _plain(token: str) -> tuple[str, ...]:
+    word = token.casefold().replace("’", "'")
+    if word in _AUXILIARIES or word.endswith("n't"):
+        return _AUXILIARIES.get(word, word[:-3]), NOT
+    if keywords.fold(word) in _NEGATIONS:
+        return (NOT,)
+    parts = (_CONTRACTIONS.get(part, part) if at else part for at, part in enumerate(word.split("'")))
+    # A capital A may be a label, as in "plan A".
+    return tuple(sys.intern(part) for part in parts if part not in _FILLER or token == "A")
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _stem(word: str) -> int:
+    stem = keywords.terms(word)[: keywords.TERM.itemsize] if word.isalpha() else word.encode(errors="replace")
+    return int.from_bytes(stem)
