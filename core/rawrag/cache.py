@@ -1,7 +1,10 @@
 """Keeps recently used indexes, within a bound in bytes, and keeps each in step with its store."""
 
+import contextlib
 import os
 import threading
+import time
+import weakref
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
@@ -10,9 +13,10 @@ from rawrag.index import Index, Snapshot
 from rawrag.recipe import Recipe
 from rawrag.store import log, passages, users
 from rawrag.store.database import Database
-from rawrag.writer import writing
+from rawrag.writer import bring_up_to_date
 
 DEFAULT_MEGABYTES = 512
+SWEEP_SECONDS = 10.0
 _ENTRY_BYTES = 8000  # an index's own dicts and arrays
 
 
@@ -27,10 +31,13 @@ class IndexCache:
     def __init__(self) -> None:
         self.nbytes = 0
         self._entries: OrderedDict[tuple[Database, str], _Entry] = OrderedDict()
-        self._lock = threading.Lock()
+        self._next_sweep: weakref.WeakKeyDictionary[Database, float] = weakref.WeakKeyDictionary()
+        self._lock = threading.RLock()  # the garbage collector may close a Memory at any point of any thread
 
     def current(self, database: Database, recipe: Recipe, user_id: str) -> Snapshot | None:
         """The user's index as the store has it now; None if they have nothing."""
+        if time.monotonic() > self._next_sweep.get(database, 0):
+            self._sweep(database)
         with database.read() as connection:
             state = users.state(connection, user_id)
         if not state:
@@ -52,8 +59,24 @@ class IndexCache:
 
     def drop(self, database: Database, user_id: str | None = None) -> None:
         with self._lock:
-            keys = [(database, user_id)] if user_id else [key for key in self._entries if key[0] is database]
+            keys = [(database, user_id)] if user_id else self._keys(database)
             self.nbytes -= sum(self._entries.pop(key, _Entry()).nbytes for key in keys)
+
+    def _keys(self, database: Database) -> list[tuple[Database, str]]:
+        with self._lock:
+            return [key for key in list(self._entries) if key[0] is database]
+
+    def _sweep(self, database: Database) -> None:
+        """Lets go of text that another process has erased: an erased user may never be asked for again."""
+        started = time.monotonic()
+        self._next_sweep[database] = started + SWEEP_SECONDS
+        if keys := self._keys(database):
+            with database.read() as connection:
+                epochs = users.epochs(connection, [user_id for _, user_id in keys])
+            for key in keys:
+                if (entry := self._entries.get(key)) and (index := entry.index) and index.epoch != epochs.get(key[1]):
+                    self.drop(*key)
+        self._next_sweep[database] = started + max(SWEEP_SECONDS, 100 * (time.monotonic() - started))
 
     def _account(self, key: tuple[Database, str], entry: _Entry, nbytes: int) -> None:
         bound = _bound()
@@ -66,7 +89,7 @@ class IndexCache:
 
     def _after_fork(self) -> None:
         """Another thread of the parent may have held a lock, half-way through a change."""
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._entries = OrderedDict((key, entry) for key, entry in self._entries.items() if not entry.lock.locked())
         self.nbytes = sum(entry.nbytes for entry in self._entries.values())
 
@@ -81,13 +104,14 @@ def _caught_up(index: Index | None, database: Database, recipe: Recipe, user_id:
                 # The last known message is read again: if it differs, the store was restored from a backup.
                 records = log.from_place(connection, user_id, index.places[-1])
                 if records[:1] == index.records[-1:]:
-                    index.extend(state.sequence, records[1:], passages.changed(connection, user_id, index.sequence))
-                    return index
+                    rows = passages.changed(connection, user_id, index.sequence)
+                    with contextlib.suppress(KeyError):  # a passage was embedded again: a crash lost its vector
+                        index.extend(state.sequence, records[1:], rows)
+                        return index
             index = Index(state.epoch)
             index.extend(state.sequence, log.from_place(connection, user_id), passages.changed(connection, user_id, 0))
             return index
-    with writing(database, recipe, user_id):
-        pass  # which finishes a reindex for this user, or raises if this process has the old recipe
+    bring_up_to_date(database, recipe, user_id)
     return _caught_up(None, database, recipe, user_id)
 
 

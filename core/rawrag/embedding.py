@@ -3,6 +3,7 @@
 import math
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -13,12 +14,24 @@ from rawrag.recipe import Recipe
 from rawrag.store import log, passages, users
 from rawrag.store.database import Database
 from rawrag.store.passages import Waiting
-from rawrag.writer import as_said, writing
+from rawrag.writer import Written, as_said, bring_up_to_date
 
 FIRST_BATCH, LARGEST_BATCH = 16, 2048
-MOST_FAILURES = 32  # past this many, the embedder is down, and not just refusing a few texts
+CATCH_UP_SECONDS = 0.05  # what an add spends on text that earlier calls left without a vector
 
 Progress = Callable[[int], object]
+
+
+def embed_written(database: Database, recipe: Recipe, written: Written) -> None:
+    """Embeds all of what an add stored, and then a little of what was left before."""
+    own = Embedding(database, recipe)
+    if written.fresh is None:
+        own.run([written.user_id], written.first_place)
+    else:
+        own.take(written.user_id, written.fresh, written.said)
+        own.report()
+    if not own.failure:
+        Embedding(database, recipe, CATCH_UP_SECONDS).run([written.user_id])
 
 
 class Embedding:
@@ -30,46 +43,59 @@ class Embedding:
         self.database, self.recipe, self.progress = database, recipe, progress
         self.deadline = math.inf if seconds is None else time.monotonic() + seconds
         self.batch = LARGEST_BATCH if seconds is None else FIRST_BATCH
-        self.failed: set[tuple[str, Passage]] = set()
+        self.failed: defaultdict[str, set[Passage]] = defaultdict(set)
         self.failure = ""
 
     def run(self, user_ids: Sequence[str], first_place: int = 0) -> None:
-        for ranks in ([passages.USERS_WORDS], [passages.OTHERS_WORDS]) if len(user_ids) > 1 else [_ALL]:
+        for rank in (passages.USERS_WORDS, passages.OTHERS_WORDS) if len(user_ids) > 1 else [passages.OTHERS_WORDS]:
             for user_id in user_ids:
-                while self._may_go_on() and self._step(user_id, ranks, first_place):
+                while self._may_go_on() and self._step(user_id, rank, first_place):
                     pass
-        if self.failed:
+        self.report()
+
+    def take(self, user_id: str, waiting: Sequence[Waiting], said: dict[int, Said]) -> bool:
+        """Embeds these passages. False if a reindex has overtaken them, and others now wait in their stead."""
+        self.recipe.embedder  # noqa: B018 (a model that can't be loaded is an error, not a failed text)
+        for at in range(0, len(waiting), LARGEST_BATCH):
+            texts = [(each, self._text(each.spans, said)) for each in waiting[at : at + LARGEST_BATCH]]
+            vectors = self._embed(user_id, texts)
+            if vectors and not self._save(user_id, vectors):
+                bring_up_to_date(self.database, self.recipe, user_id)
+                return False
+            if self.progress:
+                self.progress(len(vectors))
+            if not self._may_go_on():
+                break
+        return True
+
+    def report(self) -> None:
+        if self.failure:
             warnings.warn(
                 f"The embedder failed ({self.failure}). The text is stored and found by keyword, "
                 "and a later call, or embed_pending(), embeds what is left.",
                 RawRAGWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
 
     def _may_go_on(self) -> bool:
-        return time.monotonic() < self.deadline and len(self.failed) < MOST_FAILURES
+        return time.monotonic() < self.deadline
 
-    def _step(self, user_id: str, ranks: Sequence[int], first_place: int) -> bool:
+    def _step(self, user_id: str, lowest_rank: int, first_place: int) -> bool:
         """Embeds one batch. True if there may be more."""
-        started, most = time.monotonic(), self.batch + len(self.failed)
-        with self.database.snapshot() as connection:
-            found = passages.waiting(connection, user_id, ranks, first_place, most)
-            batch = [waiting for waiting in found if (user_id, waiting.spans) not in self.failed]
+        started, failed = time.monotonic(), self.failed[user_id]
+        most = self.batch + len(failed)
+        with self.database.read() as connection:  # if the text changes between the two reads, its vector isn't saved
+            found = passages.waiting(connection, user_id, lowest_rank, first_place, most)
+            if not (batch := [waiting for waiting in found if waiting.spans not in failed]):
+                return False
             places = sorted({span.place for waiting in batch for span in waiting.spans})
             said = {record.place: as_said(record) for record in log.by_place(connection, user_id, places)}
-        if not batch:
-            return False
-        self.recipe.embedder  # noqa: B018 (a model that can't be loaded is an error, not a failed text)
-        vectors = self._embed(user_id, [(waiting, self._text(waiting.spans, said)) for waiting in batch])
-        if vectors and not self._save(user_id, vectors):
-            with writing(self.database, self.recipe, user_id):
-                return True  # their passages are now cut by this recipe
-        if self.progress:
-            self.progress(len(vectors))
+        failed.update(waiting.spans for waiting in batch if any(span.place not in said for span in waiting.spans))
+        overtaken = not self.take(user_id, [waiting for waiting in batch if waiting.spans not in failed], said)
         # Fill half of the time that is left, since the next texts may be longer.
         now = time.monotonic()
         self.batch = int(max(1, min(LARGEST_BATCH, (self.deadline - now) / 2 * len(batch) / (now - started + 1e-6))))
-        return len(found) == most
+        return overtaken or len(found) == most
 
     def _embed(self, user_id: str, batch: list[tuple[Waiting, str]]) -> list[tuple[Waiting, bytes]]:
         """Halves a batch that fails, to find the texts at fault."""
@@ -77,14 +103,24 @@ class Embedding:
             vectors = self.recipe.vectors([text for _, text in batch])
         except Exception as error:
             self.failure = type(error).__name__  # its message may quote the text
+            if self._is_down():
+                self.deadline = 0
             if len(batch) == 1:
-                self.failed.add((user_id, batch[0][0].spans))
+                self.failed[user_id].add(batch[0][0].spans)
                 return []
             halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
             return [done for half in halves if self._may_go_on() for done in self._embed(user_id, half)]
         # Only the direction matters, so the scale isn't kept.
         packed = np.rint(vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True).clip(1e-20))).astype(np.int8)
         return [(waiting, vector.tobytes()) for (waiting, _), vector in zip(batch, packed, strict=True)]
+
+    def _is_down(self) -> bool:
+        """Tells an embedder that refuses some texts from one that refuses all."""
+        try:
+            self.recipe.vectors(["hello"])
+        except Exception:
+            return True
+        return False
 
     def _save(self, user_id: str, vectors: list[tuple[Waiting, bytes]]) -> bool:
         """False if the user's passages are another recipe's."""
@@ -101,9 +137,6 @@ class Embedding:
 
     def _text(self, passage: Passage, said: dict[int, Said]) -> str:
         return embedded_text(passage, said, labelled=isinstance(self.recipe.chunker, Windows))
-
-
-_ALL = [passages.USERS_WORDS, passages.OTHERS_WORDS]
 
 
 def embedded_text(passage: Passage, said: dict[int, Said], *, labelled: bool) -> str:

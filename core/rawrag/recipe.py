@@ -34,7 +34,27 @@ class Recipe:
     def of(cls, label: str) -> "Recipe":
         fields = json.loads(label)
         kind = {"Passages": Passages, "Windows": Windows}[fields["chunker"].pop("kind")]
-        return cls(kind(**fields["chunker"]), fields["embedder"])
+        recipe = cls(kind(**fields["chunker"]), fields["embedder"])
+        recipe.label = label  # as the release that made it wrote it
+        return recipe
+
+    @classmethod
+    def agreed(
+        cls, database: Database, chunker: Chunker, embedder: models.ModelName | models.Embedder | None
+    ) -> "Recipe":
+        """What was left at its default is as the store has it, so a store outlives a change of the defaults."""
+        if not (recorded := cls.recorded(database)):
+            return cls(chunker, models.DEFAULT_EMBEDDER if embedder is None else embedder)
+        if chunker == Passages() and isinstance(recorded.chunker, Passages):
+            chunker = recorded.chunker
+        if embedder is None:  # an object can't be loaded by its name
+            own = recorded.embedder_name.startswith(models.OBJECT)
+            embedder = models.DEFAULT_EMBEDDER if own else recorded.embedder_name
+        recipe = cls(chunker, embedder)
+        if (recipe.chunker, recipe.embedder_name) == (recorded.chunker, recorded.embedder_name):
+            recipe.label = recorded.label
+        recipe.require(recorded.label)
+        return recipe
 
     @functools.cached_property
     def embedder(self) -> models.Embedder:

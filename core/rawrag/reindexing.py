@@ -9,9 +9,9 @@ from rawrag import models
 from rawrag.embedding import Embedding
 from rawrag.presets import Preset
 from rawrag.recipe import Recipe
-from rawrag.store import passages, schema, settings
+from rawrag.store import passages, schema, settings, users
 from rawrag.store.opening import Location, open_database
-from rawrag.writer import writing
+from rawrag.writer import bring_up_to_date
 
 
 def reindex(
@@ -30,17 +30,19 @@ def reindex(
         database = open_database(store, create=False)
         stack.callback(database.release)
         old = Recipe.recorded(database) or Recipe(Preset().chunker, models.DEFAULT_EMBEDDER)
-        recipe = Recipe(Preset.named(preset).chunker if preset else old.chunker, embedder or old.embedder_name)
+        recipe = Recipe(
+            Preset.named(preset).chunker if preset else old.chunker, old.embedder_name if embedder is None else embedder
+        )
         width = len(recipe.query_vector("a model that doesn't work must fail before anything changes"))
         table = schema.users
         with database.write() as connection:
             settings.put(database, connection, "recipe", recipe.label)
             # A model can change its width and keep its name.
-            connection.execute(update(table).where(table.c.width != width).values(recipe=f"{old.label} "))
+            connection.execute(update(table).where(table.c.width != width).values(recipe=users.STALE))
             user_ids = connection.scalars(select(table.c.user_id).where(table.c.recipe != recipe.label)).all()
         for number, user_id in enumerate(user_ids, 1):
-            with writing(database, recipe, user_id):  # which rebuilds a user of another recipe
-                progress("Cutting", number, len(user_ids))
+            bring_up_to_date(database, recipe, user_id)
+            progress("Cutting", number, len(user_ids))
         with database.read() as connection:
             waiting = passages.count_waiting(connection, None)
         done = 0
@@ -51,4 +53,5 @@ def reindex(
             progress("Embedding", done, sum(waiting.values()))
 
         Embedding(database, recipe, progress=advance).run(list(waiting))
-        return sum(waiting.values()) - done
+        with database.read() as connection:
+            return sum(passages.count_waiting(connection, None).values())

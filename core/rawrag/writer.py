@@ -3,11 +3,12 @@
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from sqlalchemy import Connection, delete
 
 from rawrag import keywords
-from rawrag.chunker import Passage, Said, Windows
+from rawrag.chunker import Passage, Said, Span, Windows
 from rawrag.errors import InputError
 from rawrag.messages import Message, encodable, kind_of
 from rawrag.recipe import Recipe
@@ -16,12 +17,61 @@ from rawrag.store.database import Database, in_groups
 from rawrag.store.log import Record
 
 
+class Cut(NamedTuple):
+    """A passage, ready to be stored."""
+
+    spans: Passage
+    terms: bytes
+    rank: int
+
+
+class Written(NamedTuple):
+    """What an add stored. `fresh` holds all of its passages, or is None if they must be looked up."""
+
+    user_id: str
+    first_place: int
+    fresh: list[passages.Waiting] | None
+    said: dict[int, Said]
+
+
+def write(database: Database, recipe: Recipe, user_id: str, batch: Sequence[Message]) -> Written:
+    """Stores checked messages in one transaction."""
+    count = recipe.count  # loads the model, so that its absence is an error before anything is written
+    if isinstance(recipe.chunker, Windows):
+        with writing(database, recipe, user_id, len(batch)) as writer:
+            writer.add(batch)
+        return Written(user_id, 0, None, {})  # a window may begin in an earlier message
+    # Cutting is most of the work, and is done before the lock, while places are still numbers in the batch.
+    said = [Said(number, each.role, each.name, encodable(each.content)) for number, each in enumerate(batch)]
+    cuts = _with_terms(recipe.chunker.cut(said, count), dict(enumerate(said)))
+    ids = [message.id or "" for message in batch]
+    with writing(database, recipe, user_id, len(batch)) as writer:
+        first, stored = writer.next_place, log.by_id(writer.connection, user_id, ids)
+        if stored or len(set(ids)) < len(ids):
+            writer.add(batch)
+            return Written(user_id, min([first, *(record.place for record in stored)]), None, {})
+        now = datetime.now(UTC)
+        log.unmark_erased(writer.connection, user_id, ids)
+        log.append(writer.connection, [Record.of(each, place, now) for place, each in enumerate(batch, first)])
+        cuts = [Cut(tuple(Span(first + at, *rest) for at, *rest in spans), terms, rank) for spans, terms, rank in cuts]
+        writer.put(cuts)
+    fresh = [passages.Waiting(cut.spans, writer.state.sequence) for cut in cuts]
+    return Written(user_id, first, fresh, dict(enumerate(said, first)))
+
+
+def bring_up_to_date(database: Database, recipe: Recipe, user_id: str) -> None:
+    """Finishes a reindex for this user, or raises if this process has the old recipe."""
+    with writing(database, recipe, user_id):
+        pass
+
+
 @contextlib.contextmanager
 def writing(database: Database, recipe: Recipe, user_id: str, places: int = 0) -> Iterator["Writer"]:
     """One transaction on one user, with `places` set aside for new messages."""
     with database.write() as connection:
         while not (state := users.lock(connection, user_id, places)):
-            settings.put_if_absent(database, connection, "recipe", recipe.label)
+            if not settings.get(connection, "recipe"):
+                settings.put_if_absent(database, connection, "recipe", recipe.label)
             recipe.require(settings.get(connection, "recipe"))
             users.create(database, connection, user_id, recipe.label)
         writer = Writer(database, connection, recipe, user_id, state, places)
@@ -59,9 +109,7 @@ class Writer:
         if replaced:
             self._replace(replaced)
         if new:
-            log.unmark_erased(
-                self.connection, self.user_id, sorted(log.erased_among(self.connection, self.user_id, ids))
-            )
+            log.unmark_erased(self.connection, self.user_id, [record.id for record in new])
             self.append(new)
         return replaced + new
 
@@ -77,6 +125,9 @@ class Writer:
                 users.renew_epoch(self.connection, self.user_id)
             self._cut_session(session_id, *(begun or (0, 0)))
 
+    def put(self, cuts: Iterable[Cut]) -> None:
+        passages.append(self.connection, [passages.row(self.user_id, self.state.sequence, *cut) for cut in cuts])
+
     def erase(self, places: Sequence[int]) -> None:
         """Erases messages and the summaries made from them. What those stood for comes back from the archive."""
         places = [*places, *archive.summaries_of(self.connection, self.user_id, places)]
@@ -86,8 +137,8 @@ class Writer:
             gone = delete(table).where(table.c.user_id == self.user_id, table.c.place.in_(group))
             rows = self.connection.execute(gone.returning(table.c.id, table.c.session_id)).all()
             sessions.update(row.session_id for row in rows)
-            marks = [{"user_id": self.user_id, "id": row.id} for row in rows]
-            self.connection.execute(self.database.insert(schema.erased).on_conflict_do_nothing(), marks)
+            if marks := [{"user_id": self.user_id, "id": row.id} for row in rows]:
+                self.connection.execute(self.database.insert(schema.erased).on_conflict_do_nothing(), marks)
             table = schema.uses
             self.connection.execute(delete(table).where(table.c.user_id == self.user_id, table.c.place.in_(group)))
         self._changed(places, sessions)
@@ -137,12 +188,18 @@ class Writer:
         said = {record.place: as_said(record) for record in records}
         chunker, messages = self.recipe.chunker, list(said.values())
         cut = chunker.cut(messages, skip) if isinstance(chunker, Windows) else chunker.cut(messages, self.recipe.count)
-        passages.append(self.connection, [self._row(passage, said) for passage in cut])
+        self.put(_with_terms(cut, said))
 
-    def _row(self, passage: Passage, said: dict[int, Said]) -> dict[str, object]:
-        terms = keywords.terms(" ".join(said[place].text[start:stop] for place, start, stop in passage))
-        rank = passages.USERS_WORDS if kind_of(said[passage[0].place].role) == "user" else passages.OTHERS_WORDS
-        return passages.row(self.user_id, self.state.sequence, passage, terms, rank)
+
+def _with_terms(cut: Iterable[Passage], said: dict[int, Said]) -> list[Cut]:
+    return [
+        Cut(
+            spans,
+            keywords.terms(" ".join(said[place].text[start:stop] for place, start, stop in spans)),
+            passages.USERS_WORDS if kind_of(said[spans[0].place].role) == "user" else passages.OTHERS_WORDS,
+        )
+        for spans in cut
+    ]
 
 
 def as_said(record: Record) -> Said:

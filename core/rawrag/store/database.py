@@ -1,25 +1,28 @@
 """Connections and transactions, shared by all that use one store in this process."""
 
 import contextlib
-import os
+import logging
 import threading
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Engine, Table
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlalchemy import Connection, Engine, Table, exc
 
 from rawrag.errors import StoreError
+from rawrag.store import forking
 
 T = TypeVar("T")
 
+WRITE_WAIT_SECONDS = 300  # long enough to wait out the scrub of a large store
 _IDS_AT_ONCE = 10_000  # both databases limit a statement's parameters
 
 
 class Database(ABC):
-    """Drivers run in autocommit, and transactions are begun by hand, so both databases behave alike."""
+    """Drivers run in autocommit, and transactions are begun by hand, so both databases behave alike.
+
+    The pool rolls back whatever an error leaves open.
+    """
 
     begin_snapshot: str
 
@@ -27,8 +30,11 @@ class Database(ABC):
         self.engine = engine
         self.name = name  # fit to show: no password
         self._holders = 0
-        self._lock = threading.Lock()
-        _databases.add(self)
+        self._lock = threading.RLock()  # the garbage collector may close a Memory at any point of any thread
+        self._writers: set[int] = set()
+        # Out of the program's reach: if it turned on SQLAlchemy's debug log, that would print every row.
+        engine.logger = logging.Logger("rawrag.sql", logging.WARNING)
+        forking.engines.add(engine)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -37,12 +43,11 @@ class Database(ABC):
     def read(self) -> Iterator[Connection]:
         """For one statement, or several that needn't agree."""
         try:
-            with self.engine.connect() as connection:
+            with forking.held_off(), self.engine.connect() as connection:
                 yield connection
-        except SQLAlchemyError as error:
+        except (exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error) as error:
             # The original is dropped: it may quote a row.
-            cause = self.explain(error.orig) if isinstance(error, DBAPIError) and error.orig else type(error).__name__
-            raise StoreError(f"The store {self.name} failed: {cause}") from None
+            raise StoreError(f"The store {self.name} failed: {self._cause(error)}") from None
 
     @contextlib.contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -50,29 +55,37 @@ class Database(ABC):
         with self.read() as connection:
             connection.exec_driver_sql(self.begin_snapshot)
             yield connection
-            connection.exec_driver_sql("COMMIT")
 
     @contextlib.contextmanager
     def write(self, *, durable: bool = True) -> Iterator[Connection]:
         """All or nothing. What can be made again needn't be durable, which saves waiting for the disk."""
-        with self.read() as connection:
-            self.begin_write(connection, durable)
-            try:
+        if (thread := threading.get_ident()) in self._writers:  # from a finalizer, say: it would wait for itself
+            raise StoreError(f"This thread is already writing to {self.name}. Finish that write first.")
+        try:
+            self._writers.add(thread)
+            with self.read() as connection:
+                self.begin_write(connection, durable)
                 yield connection
                 connection.exec_driver_sql("COMMIT")
-            except BaseException:
-                connection.invalidate()  # closing rolls back, in whatever state the error left the driver
-                raise
+        finally:
+            self._writers.discard(thread)
 
     def hold(self) -> None:
-        with self._lock:
+        with forking.held_off(), self._lock:
             self._holders += 1
 
     def release(self) -> None:
-        with self._lock:
+        with forking.held_off(), self._lock:
             self._holders -= 1
             if not self._holders:
                 self.engine.dispose()
+
+    def _cause(self, error: BaseException) -> str:
+        if isinstance(error, exc.TimeoutError):
+            return "no connection came free in time. Try again, or use fewer threads."
+        if isinstance(error, exc.DBAPIError) and error.orig:
+            return self.explain(error.orig)
+        return type(error).__name__ if isinstance(error, exc.SQLAlchemyError) else self.explain(error)
 
     @abstractmethod
     def begin_write(self, connection: Connection, durable: bool) -> None: ...
@@ -86,32 +99,14 @@ class Database(ABC):
         """A driver's error as a cause and a remedy."""
 
     @abstractmethod
-    def prepare(self) -> None:
-        """Readies the database for its tables, and refuses one that must not get them."""
+    def prepare(self, connection: Connection, *, new: bool) -> None:
+        """Readies the database for use, and refuses one that must not get our tables."""
 
     @abstractmethod
     def lock_schema(self, connection: Connection) -> None:
         """Holds other processes' migrations off until the transaction ends."""
 
-    @abstractmethod
-    def scrub(self, *, wait: bool) -> bool:
-        """Removes what deleted rows left in the files. False if a reader held it up."""
-
 
 def in_groups(values: Sequence[T]) -> Iterator[Sequence[T]]:
     """Slices short enough for an IN clause."""
     return (values[at : at + _IDS_AT_ONCE] for at in range(0, len(values), _IDS_AT_ONCE))
-
-
-_databases: weakref.WeakSet[Database] = weakref.WeakSet()
-
-
-def _before_fork() -> None:
-    # SQLite tracks its file locks per process: a child that inherits an open connection believes that it holds them.
-    for database in list(_databases):
-        if database.engine.url.database != ":memory:":
-            database.engine.dispose()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork)

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, inser
 
 from rawrag.messages import Message
 from rawrag.store.database import in_groups
+from rawrag.store.lookup import Lookup
 from rawrag.store.schema import erased, messages
 
 UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -88,9 +89,8 @@ class Record(NamedTuple):
 
 _OF_USER = select(messages).where(messages.c.user_id == bindparam("user"))
 _FROM_PLACE = _OF_USER.where(messages.c.place >= bindparam("place")).order_by(messages.c.place)
-_BY = {name: _OF_USER.where(messages.c[name].in_(bindparam("values", expanding=True))) for name in ("id", "place")}
-_ERASED_AMONG = (erased.c.user_id == bindparam("user"), erased.c.id.in_(bindparam("values", expanding=True)))
-_FIND_ERASED = select(erased.c.id).where(*_ERASED_AMONG)
+_BY_ID, _BY_PLACE, _ERASED = Lookup(messages.c.id), Lookup(messages.c.place), Lookup(erased.c.id)
+_ANY_DATE = messages.c.created_at > -(2**62)  # which lets PostgreSQL use the index by date
 _INSERT = insert(messages)
 
 
@@ -109,21 +109,19 @@ def from_place(connection: Connection, user_id: str, place: int = 0) -> list[Rec
 
 
 def by_id(connection: Connection, user_id: str, ids: Sequence[str]) -> list[Record]:
-    return _by("id", connection, user_id, ids)
+    return list(map(Record._make, _BY_ID.rows(connection, user_id, ids)))
 
 
 def by_place(connection: Connection, user_id: str, places: Sequence[int]) -> list[Record]:
-    return _by("place", connection, user_id, places)
-
-
-def _by(column: str, connection: Connection, user_id: str, values: Sequence[object]) -> list[Record]:
-    results = (connection.execute(_BY[column], {"user": user_id, "values": group}) for group in in_groups(values))
-    return [Record._make(row) for result in results for row in result]
+    return list(map(Record._make, _BY_PLACE.rows(connection, user_id, places)))
 
 
 def latest(connection: Connection, user_id: str, *where: ColumnElement[bool], limit: int | None = None) -> list[Record]:
     """The matching messages by date and then by arrival; with a limit, the last of them."""
-    newest_first = _OF_USER.where(*where).order_by(messages.c.created_at.desc(), messages.c.place.desc()).limit(limit)
+    matching = _OF_USER.where(*(where or [_ANY_DATE]))
+    newest_first = matching.order_by(messages.c.created_at.desc(), messages.c.place.desc())
+    if limit is not None:
+        newest_first = newest_first.limit(min(limit, 2**31 - 1))
     return list(map(Record._make, reversed(connection.execute(newest_first, {"user": user_id}).all())))
 
 
@@ -137,10 +135,9 @@ def sessions(connection: Connection, user_id: str) -> list[str]:
 
 
 def erased_among(connection: Connection, user_id: str, ids: Sequence[str]) -> set[str]:
-    results = (connection.scalars(_FIND_ERASED, {"user": user_id, "values": group}) for group in in_groups(ids))
-    return {erased_id for result in results for erased_id in result}
+    return {row.id for row in _ERASED.rows(connection, user_id, ids)}
 
 
 def unmark_erased(connection: Connection, user_id: str, ids: Sequence[str]) -> None:
-    for group in in_groups(ids):
-        connection.execute(delete(erased).where(*_ERASED_AMONG), {"user": user_id, "values": group})
+    for group in in_groups(sorted(erased_among(connection, user_id, ids))):
+        connection.execute(delete(erased).where(erased.c.user_id == user_id, erased.c.id.in_(group)))

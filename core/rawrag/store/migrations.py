@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sqlalchemy import Connection, inspect
+from sqlalchemy import Connection
 
 from rawrag.errors import StoreError
 from rawrag.store import schema, settings
@@ -19,10 +19,9 @@ def current_format() -> int:
 def upgrade(database: Database, *, create: bool = True) -> None:
     with database.read() as connection:
         found = _format(database, connection)
-    if not found and not create:
-        raise StoreError(f"There is no rawrag store in {database.name}. Check the path or URL.")
-    if not found:
-        database.prepare()
+        if not found and not create:
+            raise StoreError(f"There is no rawrag store in {database.name}. Check the path or URL.")
+        database.prepare(connection, new=not found)
     while found < current_format():
         with database.write() as connection:
             database.lock_schema(connection)
@@ -37,7 +36,7 @@ def upgrade(database: Database, *, create: bool = True) -> None:
 
 
 def _format(database: Database, connection: Connection) -> int:
-    if not inspect(connection).has_table(schema.settings.name):
+    if not connection.dialect.has_table(connection, schema.settings.name):
         return 0
     found = int(settings.get(connection, "format") or 0)
     if found > current_format():

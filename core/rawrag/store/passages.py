@@ -10,7 +10,7 @@ from rawrag.chunker import Passage, Span
 from rawrag.store.database import in_groups
 from rawrag.store.schema import messages, passages
 
-USERS_WORDS, OTHERS_WORDS = 0, 1
+USERS_WORDS, OTHERS_WORDS = 1, 0  # the higher rank is embedded first
 
 
 class Waiting(NamedTuple):
@@ -24,11 +24,15 @@ _OF_USER = passages.c.user_id == bindparam("user")
 _IS_WAITING = passages.c.waiting.is_not(None)
 _SPANS = (passages.c.place, passages.c.start, passages.c.stop, passages.c.more)
 _INSERT = insert(passages)
-_CHANGED = select(*_SPANS, passages.c.terms, passages.c.vector).where(_OF_USER, passages.c.sequence > bindparam("seen"))
+_CHANGED = (
+    select(*_SPANS, passages.c.terms, passages.c.vector)
+    .where(_OF_USER, passages.c.sequence > bindparam("seen"))
+    .order_by(passages.c.sequence)
+)
 _NEWEST_WAITING = (
     select(*_SPANS, passages.c.sequence)
-    .where(_OF_USER, passages.c.waiting == bindparam("rank"), _IS_WAITING, passages.c.place >= bindparam("first"))
-    .order_by(passages.c.place.desc(), passages.c.start.desc())
+    .where(_OF_USER, passages.c.waiting >= bindparam("rank"), _IS_WAITING, passages.c.place >= bindparam("first"))
+    .order_by(passages.c.waiting.desc(), passages.c.place.desc(), passages.c.start.desc())
     .limit(bindparam("most"))
 )
 _COUNT_WAITING = select(passages.c.user_id, func.count()).where(_IS_WAITING).group_by(passages.c.user_id)
@@ -87,13 +91,12 @@ def changed(connection: Connection, user_id: str, seen: int) -> Sequence[Any]:
     return connection.execute(_CHANGED, {"user": user_id, "seen": seen}).all()
 
 
-def waiting(connection: Connection, user_id: str, ranks: Sequence[int], first_place: int, most: int) -> list[Waiting]:
+def waiting(connection: Connection, user_id: str, lowest_rank: int, first_place: int, most: int) -> list[Waiting]:
     """Rank by rank, and the newest first."""
-    found: list[Waiting] = []
-    for rank in ranks:
-        wanted = {"user": user_id, "rank": rank, "first": first_place, "most": most - len(found)}
-        found += [Waiting(spans(*where), sequence) for *where, sequence in connection.execute(_NEWEST_WAITING, wanted)]
-    return found
+    rows = connection.execute(
+        _NEWEST_WAITING, {"user": user_id, "rank": lowest_rank, "first": first_place, "most": most}
+    )
+    return [Waiting(spans(*where), sequence) for *where, sequence in rows]
 
 
 def count_waiting(connection: Connection, user_id: str | None) -> dict[str, int]:

@@ -2,7 +2,21 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Dialect, Index, Integer, LargeBinary, MetaData, Table, Text, TypeDecorator
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Dialect,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    text,
+)
+
+from rawrag.errors import StoreError
 
 
 class AnyText(TypeDecorator[str]):
@@ -15,11 +29,23 @@ class AnyText(TypeDecorator[str]):
         return None if value is None else value.encode("utf-8", "surrogatepass")
 
     def process_result_value(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else str(value, "utf-8", "surrogatepass")
+        try:
+            return None if value is None else str(value, "utf-8", "surrogatepass")
+        except (UnicodeDecodeError, TypeError):
+            raise StoreError("A stored message is damaged. Restore the store from a backup.") from None
 
 
 def _user() -> Column[str]:
     return Column("user_id", Text, primary_key=True)
+
+
+def _index(name: str, *columns: str, unique: bool = False) -> Index:
+    """Every row meets its condition, but PostgreSQL now uses it only for queries about the first of the columns.
+
+    Otherwise stale statistics let it pick any index that begins with the user, and read all of their rows.
+    """
+    condition = "sequence >= 0" if columns[0] == "sequence" else f"{columns[0]} IS NOT NULL"
+    return Index(name, "user_id", *columns, unique=unique, postgresql_where=text(condition))
 
 
 tables = MetaData()
@@ -35,10 +61,10 @@ users = Table(
     "rawrag_users",
     tables,
     _user(),
-    Column("sequence", BigInteger, nullable=False),  # counts writes: a reader loads what changed since it last looked
+    Column("sequence", BigInteger, nullable=False),  # grows with each write: a reader loads what changed since
     Column("epoch", BigInteger, nullable=False),  # random, and renewed when rows go or change: a reader starts again
     Column("places", BigInteger, nullable=False),  # the last place given to a message; none is ever reused
-    Column("recipe", Text, nullable=False),  # the chunker and embedder that made this user's passages
+    Column("recipe", Text, nullable=False),  # the chunker and embedder that made the passages; empty if they are stale
     Column("width", Integer),  # of the vectors
     Column("regrets", BigInteger, nullable=False, default=0),
 )
@@ -60,9 +86,9 @@ messages = Table(
     Column("folded_into", BigInteger),  # the place of the repeat or summary that stands for this message
     Column("metadata", Text),
     Column("content", AnyText, nullable=False),
-    Index("rawrag_messages_by_id", "user_id", "id", unique=True),
-    Index("rawrag_messages_by_session", "user_id", "session_id", "created_at", "place"),
-    Index("rawrag_messages_by_date", "user_id", "created_at", "place"),
+    _index("rawrag_messages_by_id", "id", unique=True),
+    _index("rawrag_messages_by_session", "session_id", "created_at", "place"),
+    _index("rawrag_messages_by_date", "created_at", "place"),
 )
 
 passages = Table(
@@ -73,11 +99,11 @@ passages = Table(
     Column("start", Integer, primary_key=True, autoincrement=False),
     Column("stop", Integer, nullable=False),
     Column("sequence", BigInteger, nullable=False),  # of the write that last changed this row
-    Column("waiting", Integer),  # for a vector: 0 for a user's words, 1 for others', null once it has one
+    Column("waiting", Integer),  # for a vector: 1 for a user's words, 0 for others', null once it has one
     Column("more", Text),  # a window's further spans, as JSON
     Column("terms", LargeBinary, nullable=False),
     Column("vector", LargeBinary),  # int8
-    Index("rawrag_passages_by_sequence", "user_id", "sequence"),
+    _index("rawrag_passages_by_sequence", "sequence"),
 )
 _waiting = passages.c.waiting.is_not(None)
 Index(

@@ -3,20 +3,21 @@
 import contextlib
 import os
 import sqlite3
+import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, QueuePool, Table, create_engine, inspect
 from sqlalchemy.dialects.sqlite import insert
-from sqlalchemy.exc import OperationalError
 
 from rawrag.errors import StoreError
 from rawrag.store import schema
-from rawrag.store.database import Database
+from rawrag.store.database import WRITE_WAIT_SECONDS, Database
 
-WRITE_WAIT_SECONDS = 300  # long enough to wait out the scrub of a large store
-READER_WAIT_SECONDS = 5
+READER_WAIT_SECONDS = 5.0
+_LOG_BYTES = 64 * 2**20  # what the write-ahead log shrinks back to after a large write
 
 _REMEDIES = {
     sqlite3.SQLITE_NOTADB: "It is not a rawrag store. Check the path.",
@@ -24,7 +25,7 @@ _REMEDIES = {
     sqlite3.SQLITE_FULL: "Free some disk space, and try again.",
     sqlite3.SQLITE_IOERR: "Check the disk and its free space, and try again.",
     sqlite3.SQLITE_READONLY: "The file and its folder must be writable.",
-    sqlite3.SQLITE_CANTOPEN: "The path must name a file, in a folder that is writable.",
+    sqlite3.SQLITE_CANTOPEN: "The path must name a file that you can write, in a folder that is writable.",
     sqlite3.SQLITE_BUSY: "Another process has held it for minutes. Stop that one, and try again.",
 }
 
@@ -34,13 +35,14 @@ class SQLite(Database):
 
     def __init__(self, path: str) -> None:
         # Each connection to :memory: would be a database of its own, so threads take turns at one.
-        self._keeper = self._connect(path) if path == ":memory:" else None
+        only = _connect(path, _Lasting) if path == ":memory:" else None
         engine = create_engine(
             URL.create("sqlite", database=path),
-            creator=lambda: self._keeper or self._connect(path),
+            # With mode=rw, a store that was deleted is an error, and not a new file that anyone may read.
+            creator=lambda: only or _connect(f"{Path(path).as_uri()}?mode=rw", sqlite3.Connection),
             poolclass=QueuePool,
-            pool_size=1 if self._keeper else 8,
-            max_overflow=0 if self._keeper else -1,
+            pool_size=1 if only else 8,
+            max_overflow=0 if only else -1,
             pool_timeout=WRITE_WAIT_SECONDS,
             pool_use_lifo=True,
             isolation_level="AUTOCOMMIT",
@@ -48,65 +50,70 @@ class SQLite(Database):
         )
         super().__init__(engine, path)
 
-    @staticmethod
-    def _connect(path: str) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            path,
-            WRITE_WAIT_SECONDS,
-            isolation_level=None,
-            check_same_thread=False,
-            factory=_Lasting if path == ":memory:" else sqlite3.Connection,
-        )
-        connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync doesn't reach the disk
-        return connection
-
     def begin_write(self, connection: Connection, durable: bool) -> None:
-        connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        _driver(connection).execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        _in_turn(connection, "BEGIN IMMEDIATE")
 
     def insert(self, table: Table) -> Any:
         return insert(table)
 
     def explain(self, error: BaseException) -> str:
-        return f"{error}. {_REMEDIES.get(getattr(error, 'sqlite_errorcode', 0) & 0xFF, '')}".strip()
+        if not (code := _code(error)):  # Python's own complaints may quote a row
+            return f"{type(error).__name__}. {_REMEDIES[sqlite3.SQLITE_CORRUPT]}"
+        return f"{error}. {_REMEDIES.get(code, '')}".strip()
 
-    def create_file(self) -> None:
-        """Readable by its owner only. SQLite gives its side files the same mode."""
+    def prepare(self, connection: Connection, *, new: bool) -> None:
+        if new and (found := inspect(connection).get_table_names()) and schema.settings.name not in found:
+            raise StoreError(f"{self.name} is another program's database, not a rawrag store. Check the path.")
         try:
-            Path(self.name).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with contextlib.suppress(FileExistsError):
-                os.close(os.open(self.name, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        except OSError as error:
-            raise StoreError(f"Can't create the store {self.name}: {error.strerror}. Choose another path.") from None
-
-    def prepare(self) -> None:
-        with self.read() as connection:
-            found = inspect(connection).get_table_names()
-            if found and schema.settings.name not in found:
-                raise StoreError(f"{self.name} is another program's database, not a rawrag store. Check the path.")
-            deadline = time.monotonic() + WRITE_WAIT_SECONDS
-            while True:
-                try:
-                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-                    return
-                except OperationalError as error:  # SQLite doesn't wait for this lock by itself
-                    if getattr(error.orig, "sqlite_errorcode", 0) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                        raise
-                    time.sleep(0.01)
+            _in_turn(connection, "PRAGMA journal_mode = WAL")  # not only when new: a restored copy may have lost it
+        except sqlite3.OperationalError as error:
+            if new or _code(error) not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+                raise
 
     def lock_schema(self, connection: Connection) -> None:
         """A write transaction already locks the whole file."""
 
-    def scrub(self, *, wait: bool) -> bool:
+    @contextlib.contextmanager
+    def scrubbing(self, *, wait: bool) -> Iterator[bool]:
+        """Lets one scrub run at a time. Gives False if another is running, and `wait` isn't set."""
+        # The lock is on the log, which lasts while our connection does. Closing a descriptor of any other of the
+        # store's files would drop SQLite's own locks on it.
         with self.read() as connection:
-            # secure_delete leaves the copies that page splits made. Only a vacuum writes every page anew.
-            connection.exec_driver_sql("VACUUM")
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {READER_WAIT_SECONDS * 1000 * wait}")
-            try:
-                busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
-            finally:
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {WRITE_WAIT_SECONDS * 1000}")
-        return not busy
+            _driver(connection).execute("PRAGMA schema_version").fetchall()
+            with _locked(f"{self.name}-wal", wait) as ours:
+                yield ours
+
+    def vacuum(self) -> None:
+        """Writes every page anew. secure_delete would leave the copies that page splits made."""
+        with self.read() as connection:
+            _in_turn(connection, "VACUUM")
+
+    def empty_log(self, *, wait: bool) -> bool:
+        """Moves the write-ahead log into the file, and cuts it to nothing. False if a reader held that up."""
+        patience = READER_WAIT_SECONDS * wait
+        with self.read() as connection:
+            while True:
+                started = time.monotonic()
+                with _busy_timeout(connection, 0.25 * wait):  # writers wait for as long as we do
+                    busy, frames, _ = _driver(connection).execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                if not busy or patience <= 0:
+                    return not busy
+                # Another checkpoint, which shows as -1 frames, and another writer both end: wait those out.
+                patience -= 0.001 if frames < 0 else min(time.monotonic() - started, 0.25) + 0.05
+                time.sleep(0.05)
+                _in_turn(connection, "BEGIN IMMEDIATE")
+                _driver(connection).rollback()
+
+
+def create_file(path: str) -> None:
+    """Readable by its owner only. SQLite gives its side files the same mode."""
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with contextlib.suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except OSError as error:
+        raise StoreError(f"Can't create the store {path}: {error.strerror}. Choose another path.") from None
 
 
 class _Lasting(sqlite3.Connection):
@@ -114,3 +121,67 @@ class _Lasting(sqlite3.Connection):
 
     def close(self) -> None:
         self.rollback()
+
+
+def _connect(address: str, kind: type[sqlite3.Connection]) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        address, timeout=WRITE_WAIT_SECONDS, isolation_level=None, check_same_thread=False, factory=kind, uri=True
+    )
+    connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync doesn't reach the disk
+    connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
+    return connection
+
+
+def _driver(connection: Connection) -> Any:
+    return connection.connection.driver_connection
+
+
+def _code(error: BaseException) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+@contextlib.contextmanager
+def _busy_timeout(connection: Connection, seconds: float) -> Iterator[None]:
+    driver = _driver(connection)
+    try:
+        driver.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+        yield
+    finally:
+        driver.execute(f"PRAGMA busy_timeout = {WRITE_WAIT_SECONDS * 1000}")
+
+
+def _in_turn(connection: Connection, statement: str) -> None:
+    """Runs a statement that needs the write lock.
+
+    SQLite's own handler looks ever more seldom, so under load newcomers overtake whoever has waited longest. Nor
+    does it hear Ctrl-C.
+    """
+    started = time.monotonic()
+    with _busy_timeout(connection, 0):
+        while True:
+            try:
+                _driver(connection).execute(statement).fetchall()
+                return
+            except sqlite3.OperationalError as error:
+                waited = time.monotonic() - started
+                if _code(error) != sqlite3.SQLITE_BUSY or waited > WRITE_WAIT_SECONDS:
+                    raise
+                time.sleep(0.001 if waited < 1 else 0.005)
+
+
+@contextlib.contextmanager
+def _locked(path: str, wait: bool) -> Iterator[bool]:
+    """A lock that ends with its process. It only saves work, so where there is none to take, we go ahead."""
+    if sys.platform == "win32" or not os.path.exists(path):
+        yield True
+        return
+    import fcntl
+
+    with open(path, "rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            ours = False
+        else:
+            ours = True
+        yield ours

@@ -1,12 +1,16 @@
 """A user's row: the lock that orders their writes, and the values that tell readers what changed."""
 
 import secrets
+import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, exists, select, update
+from sqlalchemy import Connection, bindparam, case, exists, select, update
 
-from rawrag.store.database import Database
+from rawrag.store.database import Database, in_groups
 from rawrag.store.schema import messages, users
+
+STALE = ""  # as a user's recipe, it has their passages made again at their next call
 
 
 class State(NamedTuple):
@@ -20,10 +24,12 @@ class State(NamedTuple):
 _COLUMNS = [users.c[name] for name in State._fields]
 _THE_USER = users.c.user_id == bindparam("user")
 _STATE = select(*_COLUMNS).where(_THE_USER)
+# It keeps up with the clock, so that a store that has gone back in time (to a backup, or a standby) repeats no value.
+_NEXT_SEQUENCE = case((users.c.sequence < bindparam("now"), bindparam("now")), else_=users.c.sequence + 1)
 _LOCK = (
     update(users)
     .where(_THE_USER)
-    .values(sequence=users.c.sequence + 1, places=users.c.places + bindparam("more"))
+    .values(sequence=_NEXT_SEQUENCE, places=users.c.places + bindparam("more"))
     .returning(*_COLUMNS)
 )
 
@@ -33,9 +39,14 @@ def state(connection: Connection, user_id: str) -> State | None:
     return State(*row) if row else None
 
 
+def epochs(connection: Connection, user_ids: Sequence[str]) -> dict[str, int]:
+    queries = (select(users.c.user_id, users.c.epoch).where(users.c.user_id.in_(ids)) for ids in in_groups(user_ids))
+    return {user_id: epoch for query in queries for user_id, epoch in connection.execute(query)}
+
+
 def lock(connection: Connection, user_id: str, places: int = 0) -> State | None:
     """Begins a write for the user, and sets places aside for new messages. None if there is no such user."""
-    row = connection.execute(_LOCK, {"user": user_id, "more": places}).first()
+    row = connection.execute(_LOCK, {"user": user_id, "more": places, "now": time.time_ns() // 1_000_000}).first()
     return State(*row) if row else None
 
 
