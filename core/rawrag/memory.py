@@ -15,7 +15,7 @@ from rawrag.chunker import Windows
 from rawrag.consolidator import by_hand
 from rawrag.consolidator.report import LLM, Conflict, Golden, Report
 from rawrag.context import Context
-from rawrag.embedding import Embedding
+from rawrag.embedding import Embedding, embed_written
 from rawrag.errors import InputError, RawRAGWarning, StoreError
 from rawrag.filters import Filters
 from rawrag.messages import Message, Moment, check_batch, check_count, check_id, check_ids, check_moment, check_query
@@ -27,12 +27,10 @@ from rawrag.store import log, passages, scrubbing, users
 from rawrag.store.database import Database
 from rawrag.store.opening import Location, open_database
 from rawrag.store.uses import UseBuffer
-from rawrag.writer import writing
+from rawrag.writer import write
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-CATCH_UP_SECONDS = 0.05  # what an add spends on text that earlier calls left without a vector
 
 
 def _in_a_thread(
@@ -70,7 +68,7 @@ class Memory:
         self._scrub_held_up = False
         self._close = weakref.finalize(self, _close, self._database, self._uses)
         try:
-            self.recipe = self._agreed_recipe(embedder)
+            self.recipe = Recipe.agreed(self._database, self.preset.chunker, embedder)
             with contextlib.suppress(StoreError):  # a store that can't be written can still be read
                 self._scrub(wait=False)
         except BaseException:
@@ -88,8 +86,8 @@ class Memory:
 
     def close(self) -> None:
         """Writes the buffered uses, and lets go of the store."""
-        if self._close.alive and self._scrub_held_up:
-            self._scrub(wait=False)
+        if self._close.alive:
+            self._finish_scrub()
         self._close()
 
     @property
@@ -110,17 +108,12 @@ class Memory:
         """Stores all of the messages or none, durably, and gives their ids. An id that is there gets the new text."""
         if not (batch := check_batch(messages, user_id, session_id, agent_id)):
             return []
-        self.recipe.count  # noqa: B018 (loads the model before the store is locked)
-        with writing(self.database, self.recipe, user_id, len(batch)) as writer:
-            written = writer.add(batch)
+        written = write(self.database, self.recipe, user_id, batch)
         with _after_the_commit():
             self.flush_uses()
-            if self._scrub_held_up:
-                self._scrub(wait=False)
+            self._finish_scrub()
             if embed:
-                first = min((record.place for record in written), default=0)
-                Embedding(self.database, self.recipe).run([user_id], first)
-                Embedding(self.database, self.recipe, CATCH_UP_SECONDS).run([user_id])
+                embed_written(self.database, self.recipe, written)
         return [message.id for message in batch if message.id]
 
     def embed_pending(self, *, user_id: str | None = None, seconds: float | None = None) -> int:
@@ -162,8 +155,9 @@ class Memory:
             exclude=check_ids(exclude, "exclude"),
             include_archived=include_archived,
             explain=explain,
-            uses=self._uses if record_use else None,
+            record_use=record_use,
         )
+        self._finish_scrub()
         return recall(self.database, self.recipe, request)
 
     def history(
@@ -172,6 +166,7 @@ class Memory:
         """What was said, archived or not, by date and then by arrival. A limit keeps the latest."""
         where = Filters.to_read({"session_id": session_id, "before": before}).columns()
         most = None if limit is None else check_count(limit, "limit", 0)
+        self._finish_scrub()
         with self.database.read() as connection:
             records = log.latest(connection, check_id(user_id, "user_id"), *where, limit=most)
         return [record.message() for record in records]
@@ -190,7 +185,7 @@ class Memory:
         Filters: session_id, agent_id, message_ids, before, metadata. With none, it erases the whole user.
         """
         count = forgetting.forget(
-            self.database, check_id(user_id, "user_id"), Filters.to_erase(filters), dry_run=dry_run
+            self.database, check_id(user_id, "user_id"), Filters.to_erase(filters), dry_run=dry_run, scrub=scrub
         )
         if count and not dry_run:
             indexes.drop(self.database, user_id)
@@ -270,22 +265,27 @@ class Memory:
     def _request(self, query: str, user_id: str, preset: Preset, **options: Any) -> Request:
         reranker = self._reranker or (models.load_reranker(preset.reranker) if preset.reranker else None)
         asked = check_query(query), check_id(user_id, "user_id")
-        return Request(*asked, preset=preset, policy=self.policy, reranker=reranker, count=self.count_tokens, **options)
+        return Request(
+            *asked,
+            preset=preset,
+            policy=self.policy,
+            reranker=reranker,
+            count=self.count_tokens,
+            uses=self._uses,
+            **options,
+        )
 
     def _selection(self, user_id: str, filters: dict[str, Any]) -> tuple[Database, Recipe, str, Filters]:
         return self.database, self.recipe, check_id(user_id, "user_id"), Filters.to_erase(filters)
 
-    def _agreed_recipe(self, embedder: models.ModelName | models.Embedder | None) -> Recipe:
-        """Without an embedder of its own, a memory takes the one that the store records."""
-        recorded = Recipe.recorded(self.database)
-        adopted = recorded and not recorded.embedder_name.startswith(models.OBJECT) and recorded.embedder_name
-        recipe = Recipe(self.preset.chunker, embedder or adopted or models.DEFAULT_EMBEDDER)
-        recipe.require(recorded.label if recorded else None)
-        return recipe
-
     def _waiting(self, user_id: str | None) -> dict[str, int]:
         with self.database.read() as connection:
             return passages.count_waiting(connection, user_id)
+
+    def _finish_scrub(self) -> None:
+        if self._scrub_held_up:
+            with contextlib.suppress(StoreError):  # it stays owed
+                self._scrub(wait=False)
 
     def _scrub(self, *, wait: bool) -> bool:
         done = scrubbing.settle(self.database, wait=wait)

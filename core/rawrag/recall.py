@@ -2,12 +2,11 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from rawrag import budget, ranking
-from rawrag.budget import Candidate
 from rawrag.cache import indexes
 from rawrag.context import Context
 from rawrag.embedding import Embedding
@@ -16,16 +15,15 @@ from rawrag.excerpts import Layout
 from rawrag.filters import Filters
 from rawrag.models import Reranker
 from rawrag.policy import Policy
-from rawrag.pool import Floats, Piece, Pool
+from rawrag.pool import Floats, Pool
 from rawrag.presets import Preset
+from rawrag.ranking import upkeep
 from rawrag.ranking.query import Query, gist
 from rawrag.recipe import Recipe
 from rawrag.store.database import Database
 from rawrag.store.log import instant
 from rawrag.store.uses import UseBuffer
 from rawrag.tokens import Counter
-
-ALWAYS_SCORE = 1000.0
 
 
 @dataclass(frozen=True)
@@ -40,30 +38,41 @@ class Request:
     policy: Policy
     reranker: Reranker | None
     count: Counter
+    uses: UseBuffer
     shared: Sequence[str] = ()
     filters: Filters = field(default_factory=Filters)
     exclude: Sequence[str] = ()
     include_archived: bool = False
     explain: bool = False
-    uses: UseBuffer | None = None
+    record_use: bool = False
+    regrets: bool = True
 
 
 def recall(database: Database, recipe: Recipe, request: Request) -> Context:
     pool = _pool(database, recipe, request)
-    return recall_from(pool, database, recipe, request) if pool else Context()
+    return recall_from(pool, recipe, request) if pool else Context()
 
 
-def recall_from(pool: Pool, database: Database, recipe: Recipe, request: Request) -> Context:
-    candidates = _always(pool)
+def recall_from(pool: Pool, recipe: Recipe, request: Request) -> Context:
+    candidates, now, policy = upkeep.always(pool), instant(request.now), request.policy
+    archived = upkeep.FromArchive([], set())
     if request.query.strip():
         query = Query(request.query, _vector(recipe, request.query, pool), request.now)
+        if not request.include_archived and pool.columns.archived.any():
+            upkeep.reopen(pool)
+            archived = upkeep.from_archive(query, pool, request.regrets)
         ranked = ranking.rank(query, pool, request.preset, request.reranker, request.explain)
+        if policy.rank_recency or policy.rank_frequency:
+            ranked = upkeep.reweighed(ranked, policy, request.uses.of, now)
+        ranked = itertools.chain(archived.candidates, ranked)
         candidates = itertools.chain(candidates, itertools.islice(ranked, request.preset.keep))
     layout = Layout(request.preset.template, request.now, request.user_id, pool.names)
     context, taken = budget.fill(candidates, layout, request.count, request.max_tokens)
-    if request.uses:
+    if request.record_use and taken:
         used = {(piece.record.user_id, piece.record.place) for candidate in taken for piece in candidate.pieces}
-        request.uses.record(used, instant(request.now))
+        request.uses.record(used, now)
+        for user_id in archived.regretted:
+            request.uses.regret(user_id)
     return context
 
 
@@ -90,10 +99,3 @@ def _vector(recipe: Recipe, text: str, pool: Pool) -> Floats | None:
         return None
     recipe.require_width(width, len(vector))
     return vector
-
-
-def _always(pool: Pool) -> Iterator[Candidate]:
-    for index, *_ in pool.parts:
-        for position in list(index.always):
-            if index.records[position].content.strip() and pool.admits(index.records[position]):
-                yield Candidate([Piece.of(index, position)], ALWAYS_SCORE, signals={"pinned": ALWAYS_SCORE})

@@ -1,48 +1,37 @@
 """What time does: live exchanges go stale, and archived ones are purged."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from rawrag.consolidator.plan import Plan, Step, outcome
+from rawrag.consolidator.history import History
+from rawrag.consolidator.plan import Plan, Step
 from rawrag.policy import DAY, Policy
 from rawrag.store import archive
 from rawrag.store.log import Record
-from rawrag.store.uses import Uses
+from rawrag.store.uses import Uses, usage
 
 
-def archive_stale(plan: Plan, entries: Sequence[Sequence[Record]], uses: Uses, policy: Policy, now: int) -> None:
-    """An entry is as important as its most important message, which inherits the uses of what it stands for."""
+def archive_stale(plan: Plan, history: History, uses: Uses, policy: Policy) -> None:
+    """An exchange is as important as its most important message."""
     if policy.min_importance is None:
         return
+    after = plan.outcome()
     behind: dict[int | None, list[Record]] = defaultdict(list)
-    for record in (plan.records | outcome(plan.records, plan.steps, now)).values():
+    for record in after.values():
         behind[record.folded_into].append(record)
-    for entry in entries:
-        if all(plan.stays(record) and not record.pin for record in entry):
-            importance = max(policy.importance(*usage(r, behind.get(r.place, ()), uses, now)) for r in entry)
+    summaries = ([record] for record in after.values() if archive.is_summary(record))
+    for entry in (*(exchange.records for exchange in history.exchanges), *summaries):
+        if (live := [record for record in entry if plan.stays(record)]) and plan.may_move(live):
+            importance = max(policy.importance(*usage(r, behind.get(r.place, ()), uses, plan.now)) for r in live)
             if importance < policy.min_importance:
-                plan.add(Step(entry, (), "stale", f"importance {importance:.2f}, under {policy.min_importance:g}"))
+                plan.add(Step(live, (), "stale", f"importance {importance:.2f}, under {policy.min_importance:g}"))
 
 
-def usage(record: Record, folded: Sequence[Record], uses: Uses, now: int) -> tuple[float, int]:
-    """Days since a message was last used or said, and how often it was used or said again."""
-    used = [uses[each.place] for each in (record, *folded) if each.place in uses]
-    last = max([record.created_at, *(when for _, when in used)])
-    return (now - last) / DAY, len(folded) + sum(times for times, _ in used)
-
-
-def expired(records: Mapping[int, Record], policy: Policy, now: int) -> list[Record]:
+def expired(records: Mapping[int, Record], policy: Policy, now: int) -> dict[int, Record]:
     """A summary's sources stay as long as it does, since `forget` reaches the summary only through them."""
     if policy.purge_after_days is None:
-        return []
-
-    def is_due(record: Record) -> bool:
-        return record.archived_at is not None and record.archived_at <= now - (policy.purge_after_days or 0) * DAY
-
-    due = {place for place, record in records.items() if is_due(record) and not record.pin}
-    due -= {
-        place
-        for place, record in records.items()
-        if (keeper := records.get(record.folded_into or 0)) and archive.is_summary(keeper) and keeper.place not in due
-    }
-    return [records[place] for place in sorted(due)]
+        return {}
+    limit = now - policy.purge_after_days * DAY
+    due = {at: r for at, r in records.items() if r.archived_at is not None and r.archived_at <= limit and not r.pin}
+    staying = {place for place, record in records.items() if archive.is_summary(record) and place not in due}
+    return {place: record for place, record in due.items() if record.folded_into not in staying}

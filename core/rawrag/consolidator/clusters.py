@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rawrag.index import Ints
-from rawrag.pool import Floats
+from rawrag.pool import Floats, Mask
 
 LARGEST_CELL = 3000  # rows that are all compared with each other
 _BRANCHES = 16
@@ -49,5 +49,5 @@ def cells(rows: Ints, vectors: Floats) -> Iterator[Ints]:
         yield from cells(part, vectors)
 
 
-def _near(vectors: Floats, least: float) -> "np.typing.NDArray[np.bool_]":
+def _near(vectors: Floats, least: float) -> Mask:
     return vectors @ vectors.T >= least

@@ -1,59 +1,104 @@
 """One consolidation: plan without a lock, check the golden set, then commit each user in one transaction."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Sequence
 from datetime import datetime
 
-from rawrag.consolidator import ageing, repeats
+from rawrag.consolidator import ageing, golden, repeats, summaries, superseding
 from rawrag.consolidator.history import History
-from rawrag.consolidator.plan import Plan, outcome
-from rawrag.consolidator.report import LLM, Golden, Report
+from rawrag.consolidator.plan import PROVISIONAL, Plan
+from rawrag.consolidator.questions import Questions
+from rawrag.consolidator.report import LLM, Report
 from rawrag.embedding import Embedding
+from rawrag.errors import RawRAGWarning
 from rawrag.policy import Policy
-from rawrag.recall import Request
 from rawrag.recipe import Recipe
 from rawrag.store import archive, log, users, uses
 from rawrag.store.database import Database
+from rawrag.store.log import Record
 from rawrag.writer import writing
 
 
 class Cycle:
     def __init__(self, database: Database, recipe: Recipe, policy: Policy, llm: LLM | None, now: datetime) -> None:
-        self.database, self.recipe, self.policy, self.llm, self.now = database, recipe, policy, llm, now
-        self.instant = log.instant(now)
+        self.database, self.recipe, self.policy, self.now = database, recipe, policy, now
+        self.llm = None if llm is None else Questions(llm)
 
-    def run(
-        self,
-        user_ids: Sequence[str],
-        golden: Iterable[Golden | Mapping[str, str]],
-        ask: Callable[[str, str], Request],
-        *,
-        dry_run: bool,
-    ) -> Report:
-        report = Report(dry_run)
+    def run(self, user_ids: Sequence[str], golden_set: object, ask: golden.Ask, *, dry_run: bool) -> Report:
+        report, entries = Report(dry_run), golden.checked(golden_set)
+        with self.database.read() as connection:
+            # An entry for a user who doesn't exist fails, so that a typing slip can't turn the check off.
+            guarded = {e.user_id for e in entries if e.user_id in user_ids or not users.state(connection, e.user_id)}
+        plans = {user_id: self._plan(user_id) for user_id in sorted(guarded)}
+        for plan in plans.values():
+            report.failures += golden.failures(self.database, self.recipe, plan, entries, ask)
+        if report.failures:
+            warnings.warn(str(report), RawRAGWarning, stacklevel=3)
+            return report
         for user_id in user_ids:
-            plan = self._plan(user_id)
+            plan = plans.pop(user_id) if user_id in plans else self._plan(user_id)
             report.examined += sum(record.archived_at is None for record in plan.records.values())
-            if plan.steps and not dry_run:
-                with writing(self.database, self.recipe, user_id) as writer:
-                    if writer.state.epoch != plan.epoch:
-                        continue
-                    archive.save(writer.connection, list(outcome(plan.records, plan.steps, self.instant).values()))
-                    users.renew_epoch(writer.connection, user_id)
+            if (plan.steps or plan.purged) and not dry_run:
+                plan = self._commit(plan)
             report.moves += [step.move() for step in plan.steps]
+            report.summaries += len(plan.summaries)
+            report.purged += len(plan.purged)
+        if self.llm:
+            report.llm_failures = self.llm.failures
+            self.llm.warn("Those messages are as they were.")
         return report
 
     def _plan(self, user_id: str) -> Plan:
+        policy, now = self.policy, log.instant(self.now)
         Embedding(self.database, self.recipe).run([user_id])
         with self.database.snapshot() as connection:
-            state = users.state(connection, user_id)
-            history = History(log.from_place(connection, user_id), self.policy.as_tickets)
+            state, used = users.state(connection, user_id), uses.stored(connection, user_id)
+            records = {record.place: record for record in log.from_place(connection, user_id)}
+            expired = ageing.expired(records, policy, now)
+            history = History([r for place, r in records.items() if place not in expired], policy.as_tickets)
             history.sides.load(connection, self.recipe, user_id)
-            used = uses.stored(connection, user_id)
         history.set_vectors(history.sides.vectors(self.recipe))
-        plan = Plan(user_id, state.epoch if state else 0, history.records)
-        for cluster in repeats.alike(history, self.policy):
-            repeats.fold(plan, history, cluster, self.policy)
-        ageing.archive_stale(
-            plan, [exchange.records for exchange in history.exchanges], used, self.policy, self.instant
-        )
+        plan = Plan(user_id, state.epoch if state else 0, now, records, list(expired.values()))
+        if policy.as_tickets:
+            superseding.supersede(plan, history, policy)
+        self._condense(plan, history)
+        ageing.archive_stale(plan, history, used, policy)
         return plan
+
+    def _condense(self, plan: Plan, history: History) -> None:
+        asked_about = set()
+        for cluster in repeats.alike(history, self.policy):
+            if self.llm and summaries.summarise(plan, history, cluster, self.llm):
+                asked_about.update(cluster)
+            else:
+                repeats.fold(plan, history, cluster, self.policy)
+        if self.llm and (longest := self.policy.long_entry_characters):
+            for exchange in history.exchanges:
+                if exchange not in asked_about and not any(record.pin for record in exchange.records):
+                    for record in exchange.records:
+                        summaries.compress(plan, record, longest, self.llm)
+
+    def _commit(self, plan: Plan) -> Plan:
+        """Gives what was done. Steps that another writer has overtaken are left to the next run."""
+        with writing(self.database, self.recipe, plan.user_id, len(plan.summaries)) as writer:
+            if writer.state.epoch != plan.epoch:
+                plan = plan.rebased({r.place: r for r in log.from_place(writer.connection, plan.user_id)})
+            changed = [record for place, record in plan.outcome().items() if record is not plan.records.get(place)]
+            archive.save(writer.connection, [_placed(r, writer.next_place) for r in changed if r.place < PROVISIONAL])
+            if plan.summaries:
+                writer.append([_placed(r, writer.next_place) for r in changed if r.place >= PROVISIONAL])
+            if erased := plan.erased():
+                writer.erase(erased)
+            users.renew_epoch(writer.connection, plan.user_id)
+        if plan.summaries:
+            Embedding(self.database, self.recipe).run([plan.user_id], writer.next_place)
+        return plan
+
+
+def _placed(record: Record, first: int) -> Record:
+    """With the places that were set aside, from `first` on, instead of provisional ones."""
+
+    def real(place: int) -> int:
+        return place if abs(place) < PROVISIONAL else (abs(place) - PROVISIONAL + first) * (1 if place > 0 else -1)
+
+    return record._replace(place=real(record.place), folded_into=record.folded_into and real(record.folded_into))

@@ -26,14 +26,6 @@ class Exchange:
     def order(self) -> tuple[int, int]:
         return self.records[-1].created_at, self.records[-1].place
 
-    @property
-    def live(self) -> bool:
-        return all(record.archived_at is None for record in self.records)
-
-    @property
-    def movable(self) -> bool:
-        return self.live and not any(record.pin for record in self.records)
-
 
 def exchanges(records: Iterable[Record], as_tickets: bool) -> list[Exchange]:
     """The oldest first. Summaries, and what retired agents wrote, are in none."""

@@ -12,7 +12,7 @@ from rawrag.messages import encodable, kind_of
 from rawrag.pool import Floats
 from rawrag.ranking.query import gist
 from rawrag.recipe import Recipe, unit
-from rawrag.store import schema
+from rawrag.store import archive, schema
 from rawrag.store.log import Record
 
 _AT_ONCE = 2048
@@ -31,11 +31,31 @@ class History:
             asked, answered = self._read(exchange, as_tickets)
             exchange.asked, exchange.answered = wording.words(asked), wording.words(answered)
             texts += [asked, answered]
+        self._newest_source = {
+            exchange.records[-1].folded_into: exchange
+            for exchange in self.exchanges
+            if len({record.folded_into for record in exchange.records}) == 1
+        }
         self.names = wording.names_in(texts)
         self.asked = self.answered = np.zeros((0, 0), np.float32)
 
     def set_vectors(self, vectors: Floats) -> None:
         self.asked, self.answered = vectors[0::2], vectors[1::2]
+
+    def live_form(self, exchange: Exchange) -> Record | None:
+        """Its last message, or what stands for that, if either is live."""
+        last = exchange.records[-1]
+        record = self.records.get(last.folded_into or 0) if archive.is_folded(last) else last
+        return record if record and record.archived_at is None else None
+
+    def summary_ending_with(self, exchange: Exchange) -> Record | None:
+        """A summary shares the fate of its newest source."""
+        keeper = self.records.get(exchange.records[-1].folded_into or 0)
+        return (
+            keeper
+            if keeper and archive.is_summary(keeper) and self._newest_source.get(keeper.place) is exchange
+            else None
+        )
 
     def _read(self, exchange: Exchange, as_tickets: bool) -> tuple[str, str]:
         first, *rest = exchange.records

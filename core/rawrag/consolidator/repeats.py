@@ -44,7 +44,7 @@ def fold(plan: Plan, history: History, cluster: Sequence[Exchange], policy: Poli
     """An embedder barely tells "peanuts" from "shellfish" in a long sentence, so the words have the last say."""
     live = [exchange for exchange in cluster if all(map(plan.stays, exchange.records))]
     for exchange, keeper in _reworded(live, history) if policy.as_tickets else _restated(live):
-        if exchange.movable:
+        if plan.may_move(exchange.records):
             cosine = float(history.asked[exchange.row] @ history.asked[keeper.row])
             plan.add(Step(exchange.records, keeper.records, "repeat", f"same facts, cosine {cosine:.2f}"))
 
@@ -88,12 +88,9 @@ def _within(words: Sequence[str], others: Sequence[str]) -> bool:
 
 def _speakers(exchange: Exchange, policy: Policy) -> Hashable:
     """Two people who say "I am vegan" don't repeat each other. Two agents who note the same thing do."""
-    kinds = (kind_of(record.role) for record in exchange.records)
-    named = (
-        kind != "assistant" and not policy.as_tickets and r.name
-        for kind, r in zip(kinds, exchange.records, strict=True)
-    )
-    return tuple(kind_of(record.role) for record in exchange.records), tuple(named), bool(exchange.answered)
+    kinds = tuple(kind_of(record.role) for record in exchange.records)
+    people = (record.name for record in exchange.records if kind_of(record.role) != "assistant")
+    return kinds, bool(exchange.answered), policy.as_tickets or tuple(people)
 
 
 def _frame(exchange: Exchange) -> int:

@@ -4,10 +4,12 @@ import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Connection, case, select
+from sqlalchemy import Connection, bindparam, case, exists, select
 
+from rawrag.policy import DAY
 from rawrag.store import schema, users
 from rawrag.store.database import Database, in_groups
+from rawrag.store.log import Record
 
 Uses = dict[int, tuple[int, int]]
 """For a message's place: how often it was used, and when last."""
@@ -20,6 +22,13 @@ def stored(connection: Connection, user_id: str, places: Sequence[int] | None = 
     return {place: (times, last) for query in queries for place, times, last in connection.execute(query)}
 
 
+def usage(record: Record, folded: Sequence[Record], uses: Uses, now: int) -> tuple[float, int]:
+    """Days since a message was last said or used, and how often it was used or said again, with all it stands for."""
+    used = [uses[each.place] for each in (record, *folded) if each.place in uses]
+    last = max([record.created_at, *(when for _, when in used)])
+    return (now - last) / DAY, len(folded) + sum(times for times, _ in used)
+
+
 class UseBuffer:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -27,7 +36,9 @@ class UseBuffer:
         self._uses: dict[tuple[str, int], tuple[int, int]] = {}
         self._regrets: Counter[str] = Counter()
         table = schema.uses
-        insert = database.insert(table)
+        row = [bindparam(column.name, type_=column.type) for column in table.c]
+        still_there = exists().where(schema.messages.c.user_id == row[0], schema.messages.c.place == row[1])
+        insert = database.insert(table).from_select(table.c.keys(), select(*row).where(still_there))
         later = insert.excluded.last_used_at
         self._upsert = insert.on_conflict_do_update(
             index_elements=["user_id", "place"],
@@ -43,6 +54,17 @@ class UseBuffer:
             for key in messages:
                 times, last = self._uses.get(key, (0, instant))
                 self._uses[key] = times + 1, max(last, instant)
+
+    def of(self, user_id: str, places: Sequence[int]) -> Uses:
+        """The stored uses of these messages, with those that aren't written yet."""
+        with self._database.read() as connection:
+            uses = stored(connection, user_id, places)
+        with self._lock:
+            for place in set(places):
+                if buffered := self._uses.get((user_id, place)):
+                    times, last = uses.get(place, (0, buffered[1]))
+                    uses[place] = times + buffered[0], max(last, buffered[1])
+        return uses
 
     def regret(self, user_id: str) -> None:
         with self._lock:

@@ -1,0 +1,74 @@
+"""Checks a golden set against the store as a plan would leave it, without changing the store."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rawrag import keywords
+from rawrag.consolidator.plan import Plan
+from rawrag.consolidator.report import Golden
+from rawrag.errors import InputError
+from rawrag.filters import Filters
+from rawrag.index import Index
+from rawrag.messages import encodable
+from rawrag.pool import Pool
+from rawrag.recall import Request, recall_from
+from rawrag.recipe import Recipe
+from rawrag.store import passages
+from rawrag.store.database import Database
+from rawrag.store.log import Record
+
+Ask = Callable[[str, str], Request]
+"""Makes the request of an ordinary recall from a query and a user."""
+
+
+def checked(entries: object) -> list[Golden]:
+    usage = "golden must be a list of Golden, or of dicts with user_id and any of message_id, query and finds."
+    if isinstance(entries, str | Mapping) or not isinstance(entries, Iterable):
+        raise InputError(usage)
+    try:
+        return [entry if isinstance(entry, Golden) else Golden(**entry) for entry in entries]
+    except TypeError:
+        raise InputError(usage) from None
+
+
+def failures(database: Database, recipe: Recipe, plan: Plan, entries: Sequence[Golden], ask: Ask) -> Iterator[str]:
+    """They name entries by number, since a query is users' text."""
+    own = [(number, entry) for number, entry in enumerate(entries) if entry.user_id == plan.user_id]
+    after = plan.outcome()
+    live = {record.id for record in after.values() if record.archived_at is None}
+    pool = _pool(database, recipe, plan, after) if any(entry.query for _, entry in own) else None
+    for number, entry in own:
+        if not entry.query:
+            if entry.message_id not in live:
+                yield f"golden[{number}]: the message {entry.message_id!r} would not be live. Pin it, or check its id."
+            continue
+        # What only a regret would bring back is as good as lost.
+        request = dataclasses.replace(ask(entry.query, entry.user_id), regrets=False)
+        context = recall_from(pool, recipe, request) if pool else None
+        ids = {id for hit in context.hits for id in hit.message_ids} if context else set()
+        text = _plain(context.text) if context else ""
+        if (entry.message_id and entry.message_id not in ids) or _plain(entry.finds or "") not in text:
+            yield f"golden[{number}]: the query would not find what it must. Pin that, or soften the policy."
+
+
+def _pool(database: Database, recipe: Recipe, plan: Plan, after: dict[int, Record]) -> Pool | None:
+    with database.read() as connection:
+        stored = passages.changed(connection, plan.user_id, 0)
+    rows: list[Any] = [row for row in stored if all(span.place in after for span in passages.spans(*row[:4]))]
+    for summary in plan.summaries:
+        text = encodable(summary.content)
+        vector = recipe.vectors([text])[0]
+        packed = np.rint(vector * 127 / max(np.abs(vector).max(), 1e-20)).astype(np.int8).tobytes()
+        rows.append((summary.place, 0, len(text), None, keywords.terms(text), packed))
+    if not rows:
+        return None
+    index = Index(plan.epoch)
+    index.extend(0, list(after.values()), rows)
+    return Pool([index.snapshot()], Filters())
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())
