@@ -1,0 +1,47 @@
+"""A conversation of a Claude export. The format is not documented, so whatever is unknown is skipped and counted."""
+
+from collections.abc import Iterator
+
+from rawrag.transfer.formats.fields import EDITED_AWAY, NO_TEXT, Fields, branch, date_of, text_in
+from rawrag.transfer.summary import Summary
+
+
+def read(conversation: Fields, summary: Summary) -> Iterator[Fields]:
+    messages = conversation["chat_messages"] or []
+    shown = _shown(messages)
+    summary.skipped[EDITED_AWAY] += len(messages) - len(shown)
+    date = date_of(conversation.get("created_at"))
+    for message in shown:
+        date = date_of(message.get("created_at")) or date
+        shared = {
+            "created_at": date,
+            "session_id": conversation.get("uuid"),
+            "metadata": {"title": conversation["name"]} if conversation.get("name") else None,
+        }
+        # An attached document is not the user's own word, so it is a message of its own.
+        for number, attachment in enumerate(message.get("attachments") or (), 1):
+            if content := attachment.get("extracted_content"):
+                id = message.get("uuid") and f"{message['uuid']}-attachment-{number}"
+                yield shared | {"role": "attachment", "content": content, "id": id}
+        # Beside blocks, `text` repeats the thinking and tool calls too.
+        if (text := text_in(_blocks(message) or message.get("text"), summary)).strip():
+            role = "user" if message["sender"] == "human" else message["sender"]
+            yield shared | {"role": role, "content": text, "id": message.get("uuid")}
+        else:
+            summary.skipped[NO_TEXT] += 1
+
+
+def _blocks(message: Fields) -> list[Fields]:
+    return [block for block in message.get("content") or () if block.get("type") != "text" or block.get("text")]
+
+
+def _shown(messages: list[Fields]) -> list[Fields]:
+    """The branch that the user last saw."""
+    if not any(message.get("parent_message_uuid") for message in messages):
+        return messages
+    by_id = {message["uuid"]: message for message in messages}
+    parents, previous = {}, None
+    for id, message in by_id.items():  # a chat may have begun before parents were recorded
+        parents[id], previous = message.get("parent_message_uuid") or previous, id
+    dates = {id: date.timestamp() for id, message in by_id.items() if (date := date_of(message.get("created_at")))}
+    return [by_id[id] for id in branch(parents, None, dates)]

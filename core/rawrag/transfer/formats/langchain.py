@@ -1,0 +1,18 @@
+"""An element of what LangChain's `messages_to_dict` gives."""
+
+from rawrag.transfer.formats.fields import Fields, date_of, text_in
+from rawrag.transfer.summary import Summary
+
+_ROLES = {"human": "user", "ai": "assistant"}
+
+
+def read(item: Fields, summary: Summary) -> Fields:
+    data, kind = item["data"], item["type"].removesuffix("MessageChunk").lower()
+    extra = data.get("additional_kwargs") or {}
+    return {
+        "role": data.get("role") or _ROLES.get(kind, kind),
+        "content": text_in(data["content"], summary),
+        "name": data.get("name"),
+        "id": data.get("id"),
+        "created_at": date_of(extra.get("created_at") or extra.get("timestamp")),
+    }

@@ -1,0 +1,43 @@
+"""Messages with a role and content, as chat APIs take them and as rawrag exports them."""
+
+from rawrag.errors import InputError
+from rawrag.messages import check_id
+from rawrag.transfer.formats.fields import Fields, date_of, id_of, text_in
+from rawrag.transfer.summary import Summary
+
+UPKEEP = ("dated_by_store", "pin", "archived_at", "folded_into", "superseded_by", "retired", "uses", "last_used_at")
+
+_DATES = ("created_at", "timestamp", "create_time", "date", "time")
+_SESSIONS = ("session_id", "conversation_id", "thread_id")
+_KNOWN = {"role", "content", "name", "id", "metadata", "user_id", "agent_id", *_DATES, *_SESSIONS, *UPKEEP}
+
+
+def read(message: Fields, summary: Summary) -> Fields:
+    if "content" not in message and not message.get("tool_calls"):
+        raise InputError('a message has no "content". Each needs "role" and "content".')
+    summary.left_out["unknown fields"] += len(message.keys() - _KNOWN)
+    return {
+        "role": check_id(message["role"], "role"),
+        "content": text_in(message.get("content"), summary),
+        "name": message.get("name"),
+        "id": id_of(message.get("id")),
+        "metadata": message.get("metadata"),
+        **{key: message[key] for key in UPKEEP if key in message},
+        **_setting(message),
+    }
+
+
+def surroundings(conversation: Fields) -> Fields:
+    """What the messages of {"id": ..., "messages": [...]} take from it, unless they have their own."""
+    found = _setting(conversation)
+    return found | {"session_id": found["session_id"] or id_of(conversation.get("id"))}
+
+
+def _setting(item: Fields) -> Fields:
+    date = next((key for key in _DATES if item.get(key) is not None), None)
+    return {
+        "created_at": date_of(item[date], date) if date else None,
+        "session_id": next((id for key in _SESSIONS if (id := id_of(item.get(key)))), None),
+        "agent_id": id_of(item.get("agent_id")),
+        "user_id": id_of(item.get("user_id")),
+    }

@@ -1,0 +1,51 @@
+"""Ids for what comes without one. They are the same in every import of a file, and of a longer version of it."""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass
+
+from rawrag.messages import kind_of
+from rawrag.transfer.formats.fields import Fields
+
+
+def digest(*parts: object) -> str:
+    return hashlib.blake2b(json.dumps(parts, default=str).encode(), digest_size=16).hexdigest()
+
+
+@dataclass(slots=True)
+class _Conversation:
+    """Known by its session and its opening, up to the user's first words: many files use one session's name."""
+
+    opening: str
+    is_open: bool = True
+    length: int = 0
+
+    def next_id(self, message: Fields) -> str:
+        self.length += 1
+        id = digest(self.opening, self.length, message["role"], message["content"], message.get("created_at"))
+        if self.is_open:
+            self.opening, self.is_open = id, kind_of(message["role"]) != "user"
+        return id
+
+
+class Names:
+    """For one document."""
+
+    def __init__(self) -> None:
+        self._conversations: dict[tuple[object, object], _Conversation] = {}
+        self._openings: Counter[str] = Counter()
+
+    def message_id(self, message: Fields) -> str:
+        key = message.get("user_id"), message.get("session_id")
+        if key not in self._conversations:
+            self._conversations[key] = _Conversation(digest(key[1]))
+        return self._conversations[key].next_id(message)
+
+    def session_id(self, messages: list[Fields]) -> str:
+        conversation = _Conversation("")
+        for message in messages:
+            if conversation.is_open:
+                conversation.next_id(message)
+        self._openings[conversation.opening] += 1
+        return digest(conversation.opening, self._openings[conversation.opening])
