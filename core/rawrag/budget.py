@@ -35,14 +35,14 @@ def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_to
         fresh = list(_outside(piece, chosen))
         tokens = sum(count(f" {layout.text(part)}") for part in fresh)
         if fresh and not chosen:
-            header = layout.header(piece)
-            tokens += count(layout.label(piece)) + (0 if header in headers else count(header))
+            tokens += count(layout.label(piece))
         return tokens + bool(fresh and (piece.start or piece.record.content[-1] not in ".!?"))
 
     for candidate in candidates:
         costs = [cost(piece) for piece in candidate.pieces]
         if not any(costs):
             continue
+        costs[0] += sum(map(count, {layout.header(piece) for piece in candidate.pieces} - headers))
         if sum(costs) > room:
             misfits += 1
             while costs and sum(costs) > room:

@@ -10,11 +10,14 @@ import onnx  # also teaches NumPy bfloat16, in which some weights come
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from safetensors.numpy import load_file
+from tokenizers import Tokenizer
 
 from rawrag.models.hub import ModelFiles
+from rawrag.models.runtime import open_session
 
 Array = NDArray[Any]
 FUSED = "com.microsoft"
+USUAL_PEAK = 4  # channels that reach further are damped
 
 
 def build(files: ModelFiles, folder: Path) -> bool:
@@ -39,7 +42,8 @@ def build(files: ModelFiles, folder: Path) -> bool:
         "prompts": files.json("config_sentence_transformers.json").get("prompts") or {},
     }
     tensors = {key.removeprefix("bert.").removeprefix("roberta."): value for key, value in load_file(weights).items()}
-    onnx.save(_Graph(tensors, config).model(head, first_position), folder / "model.onnx")
+    peaks = _peaks(_Graph(tensors, config, []), head, first_position, Tokenizer.from_file(str(tokenizer)))
+    onnx.save(_Graph(tensors, config, peaks).model(head, first_position), folder / "model.onnx")
     shutil.copyfile(tokenizer, folder / "tokenizer.json")
     (folder / "spec.json").write_text(json.dumps(spec))
     return True
@@ -60,6 +64,17 @@ def _head(files: ModelFiles, config: dict[str, Any]) -> str | None:
     return known.get(str(modes[0])) if len(modes) == 1 and pooling.get("include_prompt", True) else None
 
 
+def _peaks(graph: "_Graph", head: str, first_position: int, tokenizer: Tokenizer) -> list[Array]:
+    """How large each channel gets wherever the graph damps. The special tokens and punctuation set these peaks."""
+    model = graph.model(head, first_position)
+    model.graph.output.extend(map(helper.make_empty_tensor_value_info, graph.damped_values))
+    tokenizer.no_padding()
+    sample = tokenizer.encode("Hello. Is it 5, or not?")
+    inputs = {"ids": np.array([sample.ids], np.int64), "types": np.array([sample.type_ids], np.int64)}
+    values = open_session(model.SerializeToString()).run(graph.damped_values, inputs)
+    return [np.abs(value[0]).max(axis=0) for value in values]
+
+
 def _quantize(matrix: Array) -> tuple[Array, Array]:
     """Int8 rows, and a scale for each."""
     scales = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / 127
@@ -78,8 +93,9 @@ class _Normed(NamedTuple):
 class _Graph:
     """Takes batches of equally long sequences, so it needs neither padding nor a mask."""
 
-    def __init__(self, tensors: dict[str, Array], config: dict[str, Any]) -> None:
-        self.tensors, self.config = tensors, config
+    def __init__(self, tensors: dict[str, Array], config: dict[str, Any], peaks: list[Array]) -> None:
+        self.tensors, self.config, self.peaks = tensors, config, peaks
+        self.damped_values: list[str] = []
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
@@ -127,7 +143,7 @@ class _Graph:
         attended = self.linear(attended, *self.parameters(f"{name}.attention.output.dense"))
         state = self.norm(attended, state.full, f"{name}.attention.output.LayerNorm")
         wide = self.linear(state.plain, *self.after(state, f"{name}.intermediate.dense"))
-        narrow = self.linear(self.op("Gelu", wide, domain=FUSED), *self.parameters(f"{name}.output.dense"))
+        narrow = self.narrow(self.op("Gelu", wide, domain=FUSED), f"{name}.output.dense")
         return self.norm(narrow, state.full, f"{name}.output.LayerNorm")
 
     def norm(self, value: str, residual: str, name: str) -> _Normed:
@@ -138,14 +154,30 @@ class _Graph:
         spread = self.op("Sqrt", self.op("Add", variance, np.array([self.config["layer_norm_eps"]], np.float32)))
         plain = self.op("Mul", centred, self.op("Reciprocal", spread))
         gain, shift = self.parameters(name)
-        return _Normed(plain, self.op("Add", self.op("Mul", plain, gain), shift), gain, shift)
+        damped, factors = self.damped(plain)
+        return _Normed(damped, self.op("Add", self.op("Mul", plain, gain), shift), gain / factors, shift)
+
+    def narrow(self, value: str, name: str) -> str:
+        """Scales each token by its own peak first, or the special tokens would leave the others few int8 steps."""
+        value, factors = self.damped(value)
+        weight, bias = self.parameters(name)
+        peak = self.op("Add", self.op("ReduceMax", value, axes=[-1]), np.ones(1, np.float32))
+        product = self.linear(self.op("Mul", value, self.op("Reciprocal", peak)), weight / factors, "")
+        return self.op("Add", self.op("Mul", product, peak), bias)
+
+    def damped(self, value: str) -> tuple[str, Array]:
+        """Shrinks the few huge channels, which would set the int8 scale for all. The next weights make up for it."""
+        peaks = self.peaks[len(self.damped_values)] if self.peaks else np.zeros(1, np.float32)
+        self.damped_values.append(value)
+        factors = np.sqrt(USUAL_PEAK / peaks.clip(USUAL_PEAK))
+        return self.op("Mul", value, factors), factors
 
     def after(self, state: _Normed, name: str) -> tuple[Array, Array]:
-        """A layer's parameters with the norm's gain and shift folded in, which keeps outliers out of its input."""
+        """A layer's parameters with the norm's gain and shift folded in."""
         weight, bias = self.parameters(name)
         return weight * state.gain, bias + weight @ state.shift
 
-    def linear(self, value: str, weight: Array, bias: Array) -> str:
+    def linear(self, value: str, weight: Array, bias: Array | str) -> str:
         weights, scales = _quantize(weight)
         return self.op("DynamicQuantizeMatMul", value, weights.T, scales, "", bias, domain=FUSED)
 

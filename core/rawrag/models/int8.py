@@ -17,8 +17,9 @@ from tokenizers import Encoding, Tokenizer
 from rawrag.errors import ModelError, RawRAGError
 from rawrag.models import DEFAULT_EMBEDDER, DEFAULT_RERANKER, MULTILINGUAL_EMBEDDER
 from rawrag.models.cores import usable_cores
+from rawrag.models.runtime import open_session
 
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
 REVISIONS = {
     DEFAULT_EMBEDDER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     MULTILINGUAL_EMBEDDER: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
@@ -66,16 +67,9 @@ def _build(name: str, folder: Path) -> bool:
 
 class _Int8Model:
     def __init__(self, name: str, folder: Path) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # on by default, and read when the library loads
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # no pool to spin or to hang after a fork; batches run side by side instead
-        options.add_session_config_entry("session.x64quantprecision", "1")  # no overflow on processors without VNNI
         try:
             self._spec = json.loads((folder / "spec.json").read_bytes())
-            self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+            self._session = open_session(folder / "model.onnx")
             self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         except Exception as error:  # neither library has an error class of its own for this
             raise ModelError(f"The cached model in {folder} is damaged. Delete it, and it is built again.") from error
