@@ -1,0 +1,143 @@
+"""Recalls for a turn: once, with a query that stands alone, and leaving out what the prompt already holds."""
+
+import re
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rawrag.context import Context, Hit
+from rawrag.conversation.link import Link
+from rawrag.conversation.utterances import Turn, Utterance
+from rawrag.conversation.window import size
+from rawrag.messages import check_count
+from rawrag.store import users
+
+QUERY_CHARACTERS = 4000
+EARLIER_CHARACTERS = 240
+MOST_RECENT = 1024
+
+_POINTING = re.compile(
+    "yes|yeah|yep|no|nope|ok|okay|sure|it|its|that|this|these|those|them|they|he|she|him|her|there|one|ones|same|"
+    "again|instead|too|also|else|other|first|second|third|last|latter|former|and|about|ahead|"
+    "sí|sim|oui|ja|da|sì|isso|eso|esto|ça|cela|das"
+)
+_EMPTY = re.compile(
+    "a|an|the|i|me|my|we|us|our|you|your|is|are|was|were|be|do|does|did|can|could|would|will|should|please|thanks|"
+    "thank|to|of|for|in|on|at|with|by|or|but|so|then|now|just|not|what|why|how|when|where|which|who|go|let|s|t|"
+    "more|tell|good|great|fine|sounds"
+)
+_WORD = re.compile(r"[\u2e80-\u9fff]{1,2}|\w+")  # in scripts without spaces, two characters make about a word
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """What a turn was given, and what else its prompt holds."""
+
+    query: str = field(default="", repr=False)
+    context: Context = field(default_factory=Context)
+    sizes: dict[str, int] = field(default_factory=dict)
+    fresh: bool = False  # False at a turn's later steps, which reuse the recall of its first
+
+
+class Recent:
+    """A bounded table that threads may share. The oldest entries go first, and putting None removes one."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[Hashable, Any] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> Any:
+        return self._entries.get(key)
+
+    def put(self, key: Hashable, value: Any) -> None:
+        with self._lock:
+            self._entries.pop(key, None)
+            if value is not None:
+                self._entries[key] = value
+            if len(self._entries) > MOST_RECENT:
+                self._entries.popitem(last=False)
+
+
+open_turns = Recent()  # what is kept between the steps of turns that haven't ended
+
+
+def stands_alone(question: str) -> bool:
+    """False for such as "yes, do that" and "and on Friday?"."""
+    words = _WORD.findall(question[:400].lower())
+    pointing = sum(bool(_POINTING.fullmatch(word)) for word in words)
+    own = sum(not _EMPTY.fullmatch(word) for word in words) - pointing
+    return own > 2 or (own > 0 and len(words) > 1 and not pointing)
+
+
+def query_for(question: str, past: Sequence[Turn]) -> str:
+    """The question, after as many of the last few turns as it takes to reach one that stands alone."""
+    parts, earliest = [_ends(question, QUERY_CHARACTERS)], question
+    for turn in filter(None, past[:-4:-1]):
+        if stands_alone(earliest):
+            break
+        earliest = turn[0].text
+        said = [turn[0], *(utterance for utterance in turn[1:][-1:] if utterance.is_reply)]
+        parts[:0] = [_ends(utterance.text, EARLIER_CHARACTERS) for utterance in said]
+    return "\n".join(parts)
+
+
+def recall_once(
+    link: Link,
+    user_id: str,
+    session_id: str | None,
+    question: Utterance,
+    past: Sequence[Turn],
+    in_prompt: Iterable[str],
+    max_tokens: int | None,
+) -> Recalled:
+    """A turn's later steps get the same excerpts, unless something has been erased since."""
+    memory = link.memory
+    with memory.database.read() as connection:
+        states = [users.state(connection, each) for each in (user_id, *link.shared)]
+    key = id(memory), user_id, session_id
+    basis = question.id, question.text, link.shared, link.max_tokens, [state and state.epoch for state in states]
+    if question.id and (known := open_turns.get(key)) and known[0] == basis:
+        return replace(known[1], fresh=False)
+    query = query_for(question.text, past)
+    context = Context()
+    if max_tokens is None or max_tokens > 0:
+        context = memory.recall(
+            query, user_id=user_id, max_tokens=max_tokens, now=link.now(), shared=link.shared, exclude=in_prompt
+        )
+    recent = [utterance for turn in past for utterance in turn]
+    sizes = {
+        "recalled_tokens": context.tokens,
+        "recent_turns": len(past),
+        "recent_tokens": size(recent, memory.count_tokens, link.recent_tokens),
+        "question_tokens": size([question], memory.count_tokens, link.recent_tokens),
+    }
+    recalled = Recalled(query, context, sizes, fresh=True)
+    if question.id:
+        open_turns.put(key, (basis, recalled))
+    return recalled
+
+
+def best_hits(link: Link, user_id: str, query: str, k: int | None, **options: Any) -> list[Hit]:
+    """For retrievers and the search tool: the best `k`, or with no `k` all that fit the budget."""
+    k = None if k is None else check_count(k, "k")
+    budget = link.max_tokens or (k and max(2000, 400 * k))
+    query = _ends(query, QUERY_CHARACTERS) if isinstance(query, str) else query
+    with link.outages():
+        context = link.memory.recall(
+            query, user_id=user_id, max_tokens=budget, now=link.now(), shared=link.shared, **options
+        )
+        return context.hits[:k]
+    return []
+
+
+def details(hit: Hit) -> dict[str, Any]:
+    """A hit's metadata for a framework's document, as plain JSON."""
+    own = {name: getattr(hit, name) for name in ("message_ids", "role", "name", "user_id", "session_id", "agent_id")}
+    given = {name: value for name, value in hit.metadata.items() if name != "rawrag"}
+    return given | own | {"created_at": hit.created_at.isoformat(), "score": hit.score}
+
+
+def _ends(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]} {text[-most // 2 :]}"

@@ -1,0 +1,154 @@
+"""A conversation that the caller holds, in a checkpoint or a list, and hands over whole at every step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from rawrag.conversation import recording, window
+from rawrag.conversation.link import Link
+from rawrag.conversation.recalling import Recalled, recall_once
+from rawrag.conversation.utterances import Turn, Utterance, asks_to_forget, name_results, turns, uses_our_tools
+from rawrag.store import log, threads
+
+
+@dataclass(frozen=True)
+class Prompt:
+    utterances: list[Utterance]
+    question: Utterance | None  # the one among them that the excerpts go with
+    recalled: Recalled
+
+
+@dataclass(frozen=True)
+class Thread:
+    """`delegated` if the questions come from another agent, and not from the user."""
+
+    link: Link
+    user_id: str
+    session_id: str | None
+    delegated: bool = False
+
+    def prompt(self, past: list[Utterance], current: list[Utterance]) -> Prompt:
+        """Stores the turn so far, and chooses what the model sees."""
+        name_results(current)
+        question = _last_question(current) or _last_question(past)
+        with self.link.outages():
+            just_stored = self._store(current, current, interim=True)
+            earlier, ids = self._trimmed(turns(past))
+            kept = [*(utterance for turn in earlier for utterance in turn), *current]
+            if not question:
+                return Prompt(kept, None, Recalled())
+            in_prompt = [*ids, *just_stored]
+            recalled = recall_once(
+                self.link, self.user_id, self.session_id, question, earlier, in_prompt, self.link.max_tokens
+            )
+            return Prompt(kept, _last_question(kept), recalled)
+        return Prompt(past + current, None, Recalled())
+
+    def finish(self, current: list[Utterance]) -> None:
+        """Stores what came after the model's last prompt. All before it was stored as the model saw it."""
+        name_results(current)
+        last = max((at for at, utterance in enumerate(current) if utterance.role == "assistant"), default=len(current))
+        with self.link.outages():
+            self._store(current, current[last:], interim=self.delegated)
+            if not self.delegated:
+                recording.end_turn(self.link, self.user_id, self.session_id)
+
+    def bring(self, utterances: list[Utterance]) -> int:
+        """Stores a thread's past. Gives how many of its messages are worth keeping."""
+        name_results(utterances)
+        said = [utterance for turn in turns(utterances) if not asks_to_forget(turn) for utterance in turn]
+        messages = list(map(recording.as_message, self._storable(said)))
+        ids = recording.record(self.link, self.user_id, self.session_id, messages, retries=False)
+        recording.end_turn(self.link, self.user_id, self.session_id)
+        self.link.memory.embed_pending(user_id=self.user_id)
+        return len(ids)
+
+    def _store(self, turn: Turn, part: Turn, interim: bool) -> list[str]:
+        if asks_to_forget(turn):
+            recording.withdraw(self.link, self.user_id, self._resolved(turn))
+            return []
+        messages = [
+            recording.as_message(utterance, interim=interim and utterance.role != "user")
+            for utterance in self._storable(part)
+        ]
+        return recording.record(self.link, self.user_id, self.session_id, messages, retries=True)
+
+    def _storable(self, utterances: Sequence[Utterance]) -> list[Utterance]:
+        said = (
+            replace(
+                utterance,
+                role="assistant" if self.delegated and utterance.role == "user" else utterance.role,
+                text=recording.without_excerpts(self.link, utterance.text),
+                arguments="",
+            )
+            for utterance in utterances
+            if utterance.id and (utterance.role == "user" or utterance.text.strip())
+        )
+        return [each for each in said if recording.may_store(self.link, self.user_id, self.session_id, each)]
+
+    def _resolved(self, turn: Turn) -> list[str]:
+        """The ids under which the turn is stored, a retried question's first copy among them."""
+        asked = {utterance.text for utterance in turn if utterance.role == "user"}
+        with self.link.memory.database.read() as connection:
+            rows = threads.last_rows(connection, self.user_id, self.session_id or "")
+        ids = {utterance.id for utterance in turn}
+        return [row.id for row in rows if row.id in ids or (row.role == "user" and row.content in asked)]
+
+    def _trimmed(self, past: list[Turn]) -> tuple[list[Turn], list[str]]:
+        """The earlier turns that stay, and the ids of their stored copies. What isn't stored always stays."""
+        if not past:
+            return [], []
+        stored, erased = self._look_up([each.id for turn in past for each in turn if each.id])
+        ours: list[Turn] = []
+        layout: list[Turn | int] = []  # a turn that isn't stored, or the number of one that is
+        opener = past[0][0]
+        for turn in past:
+            retried = turn[0].text == opener.text and turn[0].id not in stored and turn[0].id not in erased
+            opener = opener if retried else turn[0]
+            if opener.id in erased:
+                continue
+            turn = [utterance for utterance in turn if utterance.id not in erased] if erased else turn
+            if opener.id in stored:
+                layout.append(len(ours))
+                ours.append(turn)
+            else:
+                layout.append(window.presentable(turn) if _is_touched(turn, erased) else turn)
+        link = self.link
+        recent = window.recent(ours, link.memory.count_tokens, link.recent_tokens, link.recent_turns)
+        staying = dict(enumerate(recent, len(ours) - len(recent)))
+        kept = [turn for item in layout if (turn := staying.get(item) if isinstance(item, int) else item)]
+        shown = [utterance for turn in kept for utterance in turn]
+        ids = [stored[utterance.id] for utterance in shown if utterance.id and utterance.id in stored]
+        return kept, ids + self._copies([utterance for utterance in shown if utterance.id not in stored])
+
+    def _look_up(self, ids: list[str]) -> tuple[dict[str, str], set[str]]:
+        """Those that are stored, each with its id in the store, and those that were erased."""
+        with self.link.memory.database.read() as connection:
+            sessions = {row.id: row.session_id for row in log.by_id(connection, self.user_id, ids)}
+            aliases = {
+                recording.alias(id, self.session_id): id
+                for id, session_id in sessions.items()
+                if session_id != (self.session_id or "")
+            }
+            stored = {id: id for id in sessions}
+            stored |= {aliases[row.id]: row.id for row in log.by_id(connection, self.user_id, list(aliases))}
+            missing = [id for id in ids if id not in sessions]
+            return stored, {
+                aliases.get(id, id) for id in log.erased_among(connection, self.user_id, [*missing, *aliases])
+            }
+
+    def _copies(self, resent: list[Utterance]) -> list[str]:
+        """The stored messages that a caller has sent again under new ids."""
+        if not (texts := {utterance.text for utterance in resent if utterance.text and utterance.role != "system"}):
+            return []
+        with self.link.memory.database.read() as connection:
+            rows = threads.last_rows(connection, self.user_id, self.session_id or "", 4 * len(resent) + 16)
+        return [row.id for row in rows if row.content in texts]
+
+
+def _last_question(utterances: Sequence[Utterance]) -> Utterance | None:
+    return next((utterance for utterance in reversed(utterances) if utterance.role == "user"), None)
+
+
+def _is_touched(turn: Turn, erased: set[str]) -> bool:
+    """Whether a turn that isn't ours to trim may hold, or have lost, erased text."""
+    return bool(erased) or any(map(uses_our_tools, turn))

@@ -1,0 +1,19 @@
+"""Consolidation, with a LangChain model to write the summaries."""
+
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.language_models import LanguageModelLike
+from langchain_core.output_parsers import StrOutputParser
+
+from rawrag.conversation.link import Link, Store
+
+if TYPE_CHECKING:
+    from rawrag.consolidator.report import Report
+
+
+def consolidate(
+    store: Store | None = None, *, llm: LanguageModelLike | None = None, embedder: Any = None, **options: Any
+) -> "Report":
+    """Takes what `Memory.consolidate` does."""
+    ask = None if llm is None else (llm | StrOutputParser()).invoke
+    return Link(store, embedder).memory.consolidate(llm=ask, **options)

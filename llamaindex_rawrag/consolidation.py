@@ -1,0 +1,19 @@
+"""Consolidation, with a LlamaIndex model to write the summaries."""
+
+from typing import TYPE_CHECKING, Any
+
+from llama_index.core.llms import LLM, ChatMessage
+
+from llamaindex_rawrag.embeddings import link_to
+from rawrag.conversation.link import Store
+
+if TYPE_CHECKING:
+    from rawrag.consolidator.report import Report
+
+
+def consolidate(
+    store: Store | None = None, *, llm: LLM | None = None, embedder: Any = None, **options: Any
+) -> "Report":
+    """Takes what `Memory.consolidate` does."""
+    ask = None if llm is None else lambda prompt: llm.chat([ChatMessage(prompt)]).message.content or ""
+    return link_to(store, {"embedder": embedder}).memory.consolidate(llm=ask, **options)

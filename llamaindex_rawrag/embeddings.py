@@ -1,0 +1,30 @@
+"""Lets a LlamaIndex embedding model serve as rawrag's embedder."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from llama_index.core.base.embeddings.base import BaseEmbedding
+
+from rawrag.conversation.link import Link, Store
+
+
+class Embedder:
+    def __init__(self, model: BaseEmbedding) -> None:
+        self._model = model
+        self.name = f"{model.class_name()}:{model.model_name}"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Embedder) and other._model is self._model
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return self._model.get_text_embedding_batch(texts)
+
+    def embed_query(self, text: str) -> list[float]:
+        return self._model.get_query_embedding(text)
+
+
+def link_to(store: Store | None, options: Mapping[str, Any]) -> Link:
+    """A link that takes a `BaseEmbedding` as `embedder`, or as `embed_model`, which is LlamaIndex's word for it."""
+    options = dict(options)
+    model = options.pop("embed_model", None) or options.get("embedder")
+    return Link.of(store, options | {"embedder": Embedder(model) if isinstance(model, BaseEmbedding) else model})

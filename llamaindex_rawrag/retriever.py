@@ -1,0 +1,43 @@
+"""A user's history as a LlamaIndex retriever."""
+
+import asyncio
+from typing import Any
+
+from llama_index.core.callbacks import CallbackManager
+from llama_index.core.retrievers import BaseRetriever
+from llama_index.core.schema import NodeWithScore, QueryBundle
+
+from llamaindex_rawrag.embeddings import link_to
+from llamaindex_rawrag.tracing import to_node
+from rawrag.conversation.link import Store
+from rawrag.conversation.recalling import best_hits
+from rawrag.filters import RECALL_FILTERS
+from rawrag.messages import check_id
+
+
+class RawRAGRetriever(BaseRetriever):
+    """The best `similarity_top_k` excerpts (or `k`), or all that fit the budget. Takes `recall`'s filters."""
+
+    def __init__(
+        self,
+        store: Store | None = None,
+        *,
+        user_id: str | None = None,
+        similarity_top_k: int | None = None,
+        k: int | None = None,
+        callback_manager: CallbackManager | None = None,
+        verbose: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(callback_manager, verbose=verbose)
+        self.user_id = check_id(user_id, "user_id")
+        self.similarity_top_k = k if similarity_top_k is None else similarity_top_k
+        self._filters = {name: options.pop(name) for name in RECALL_FILTERS if name in options}
+        self._link = link_to(store, options)
+
+    def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        hits = best_hits(self._link, self.user_id, query_bundle.query_str, self.similarity_top_k, **self._filters)
+        return [to_node(hit) for hit in hits]
+
+    async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        return await asyncio.to_thread(self._retrieve, query_bundle)

@@ -1,0 +1,35 @@
+"""Shows a turn's recall to LlamaIndex's instrumentation."""
+
+from llama_index.core.instrumentation import get_dispatcher
+from llama_index.core.instrumentation.events.retrieval import RetrievalEndEvent
+from llama_index.core.schema import NodeWithScore, TextNode
+
+from rawrag.context import Hit
+from rawrag.conversation.recalling import Recalled, details
+
+dispatcher = get_dispatcher(__name__)
+
+
+class RecallEvent(RetrievalEndEvent):
+    """`nodes` are the excerpts, and `sizes` say what the rest of the prompt holds."""
+
+    sizes: dict[str, int]
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "RawRAGRecallEvent"
+
+
+def to_node(hit: Hit) -> NodeWithScore:
+    metadata = details(hit)
+    hidden = [name for name in metadata if name not in ("created_at", "role", "name", "agent_id") or not metadata[name]]
+    node = TextNode(
+        text=hit.text, metadata=metadata, excluded_llm_metadata_keys=hidden, excluded_embed_metadata_keys=hidden
+    )
+    return NodeWithScore(node=node, score=hit.score)
+
+
+def trace(recalled: Recalled) -> None:
+    if recalled.fresh:
+        nodes = [to_node(hit) for hit in recalled.context.hits]
+        dispatcher.event(RecallEvent(str_or_query_bundle=recalled.query, nodes=nodes, sizes=recalled.sizes))
