@@ -16,7 +16,7 @@ from rawrag.store.database import Database
 from rawrag.writer import bring_up_to_date
 
 DEFAULT_MEGABYTES = 512
-SWEEP_SECONDS = 10.0
+SWEEP_SECONDS, SWEEP_SHARE = 10.0, 0.01  # at most this often, and this much of the time
 _ENTRY_BYTES = 8000  # an index's own dicts and arrays
 
 
@@ -76,7 +76,7 @@ class IndexCache:
             for key in keys:
                 if (entry := self._entries.get(key)) and (index := entry.index) and index.epoch != epochs.get(key[1]):
                     self.drop(*key)
-        self._next_sweep[database] = started + max(SWEEP_SECONDS, 100 * (time.monotonic() - started))
+        self._next_sweep[database] = started + max(SWEEP_SECONDS, (time.monotonic() - started) / SWEEP_SHARE)
 
     def _account(self, key: tuple[Database, str], entry: _Entry, nbytes: int) -> None:
         bound = _bound()

@@ -23,7 +23,7 @@ def _program(name, package):
     folders = [os.environ["PATH"], *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True), "/usr/sbin"]
     if not (found := shutil.which(name, path=os.pathsep.join(folders))):
         raise NotInstalled(f"{name} isn't installed. Get it with `apt install {package}`, or from conda-forge.")
-    return found
+    return os.path.realpath(found)  # its fellow programs lie beside the real file
 
 
 class _Server(contextlib.AbstractContextManager):

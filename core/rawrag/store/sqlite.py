@@ -34,6 +34,8 @@ class SQLite(Database):
     begin_snapshot = "BEGIN"
 
     def __init__(self, path: str) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
+            raise StoreError(f"This Python has SQLite {sqlite3.sqlite_version}. Use one with SQLite 3.35 or later.")
         # Each connection to :memory: would be a database of its own, so threads take turns at one.
         only = _connect(path, _Lasting) if path == ":memory:" else None
         engine = create_engine(
@@ -58,9 +60,9 @@ class SQLite(Database):
         return insert(table)
 
     def explain(self, error: BaseException) -> str:
-        if not (code := _code(error)):  # Python's own complaints may quote a row
-            return f"{type(error).__name__}. {_REMEDIES[sqlite3.SQLITE_CORRUPT]}"
-        return f"{error}. {_REMEDIES.get(code, '')}".strip()
+        if isinstance(error, sqlite3.OperationalError) and not _code(error):  # Python's own, which quotes the row
+            return f"a row isn't valid text. {_REMEDIES[sqlite3.SQLITE_CORRUPT]}"
+        return f"{error}. {_REMEDIES.get(_code(error), '')}".strip()
 
     def prepare(self, connection: Connection, *, new: bool) -> None:
         if new and (found := inspect(connection).get_table_names()) and schema.settings.name not in found:
