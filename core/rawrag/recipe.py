@@ -79,12 +79,12 @@ class Recipe:
             return
         theirs = Recipe.of(label)
         if theirs.embedder_name != self.embedder_name:
-            what, stored, given = "embedder", repr(theirs.embedder_name), repr(self.embedder_name)
+            what, option, stored, given = "embedder", "embedder", repr(theirs.embedder_name), repr(self.embedder_name)
         else:
-            what, stored, given = "chunker", repr(theirs.chunker), repr(self.chunker)
+            what, option, stored, given = "chunker", "preset", repr(theirs.chunker), repr(self.chunker)
         raise MismatchError(
             f"The store was indexed with the {what} {stored}, and opened with {given}. "
-            f"Open it with the same {what}, or switch it with `rawrag reindex`."
+            f"Open it with the same {option}, or switch it with `rawrag reindex`."
         )
 
     def require_width(self, stored: int | None, given: int) -> None:
