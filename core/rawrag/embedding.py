@@ -140,10 +140,10 @@ class Embedding:
 
 
 def embedded_text(passage: Passage, said: dict[int, Said], *, labelled: bool) -> str:
-    """What the models read of a passage: its text, after the speaker's name if there is one."""
+    """What the models read of a passage: its text, and in a window who said each part."""
     lines = []
     for place, start, stop in passage:
         message = said[place]
-        speaker = message.name or (labelled and message.role)
+        speaker = labelled and (message.name or message.role)
         lines.append(f"{speaker}: {message.text[start:stop]}" if speaker else message.text[start:stop])
     return "\n".join(lines)
