@@ -118,6 +118,11 @@ def test_plain_dates(bring, memory, key, date):
     assert (summary.undated, summary.left_out) == (0, {"unknown fields": 1})
 
 
+def test_plain_roles(bring, memory):
+    bring([{"role": role, "content": "a"} for role in (" User ", "Human", "model", "critic")])
+    assert [message.role for message in memory.history(user_id="u")] == ["user", "user", "assistant", "critic"]
+
+
 def test_conversations_of_plain_messages(bring, memory):
     chats = [{"id": "named", "created_at": NOON, "messages": said("a", "b")}, *[{"messages": said("Hi", "b")}] * 2]
     assert (bring(lines(chats)).undated, bring(lines(chats)).already_stored) == (4, 6)

@@ -51,7 +51,7 @@ def _ask(question: str) -> None:
     try:
         typer.confirm(question, abort=True, err=True)
     except typer.Abort:
-        terminal.note("Nothing was erased. In a script, pass --yes.")
+        terminal.note("\nNothing was erased. In a script, pass --yes.")
         raise typer.Exit(1) from None
 
 

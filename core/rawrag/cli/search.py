@@ -31,7 +31,7 @@ def search(
 ) -> None:
     """Show the excerpts that a model would get for a query.
 
-    A search is not recorded as a use, so it changes nothing in the store.
+    A search is not recorded as a use, so it sways no ranking or consolidation.
     """
     filters = options.filters(metadata, session_id=session, agent_id=agent, after=after, before=before)
     with options.opened(store) as memory:

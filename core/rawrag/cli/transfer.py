@@ -67,6 +67,8 @@ def export(
 def _told(summary: "Summary") -> Iterator[str]:
     whose = summary.users[0] if len(summary.users) == 1 else counted(len(summary.users), "user")
     yield f"Stored {counted(summary.stored, 'message')}{f' for {whose}' if summary.users else ''}."
+    if not summary.users and not summary.skipped:
+        yield "The file holds none."
     if summary.already_stored:
         yield f"Already stored: {summary.already_stored:,}."
     if summary.forgotten:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rawrag.transfer.formats.fields import EDITED_AWAY, NO_TEXT, Fields, branch, date_of, text_in
+from rawrag.transfer.formats.fields import EDITED_AWAY, NO_TEXT, Fields, branch, date_of, role_of, text_in
 from rawrag.transfer.summary import Summary
 
 
@@ -25,8 +25,7 @@ def read(conversation: Fields, summary: Summary) -> Iterator[Fields]:
                 yield shared | {"role": "attachment", "content": content, "id": id}
         # Beside blocks, `text` repeats the thinking and tool calls too.
         if (text := text_in(_blocks(message) or message.get("text"), summary)).strip():
-            role = "user" if message["sender"] == "human" else message["sender"]
-            yield shared | {"role": role, "content": text, "id": message.get("uuid")}
+            yield shared | {"role": role_of(message["sender"]), "content": text, "id": message.get("uuid")}
         else:
             summary.skipped[NO_TEXT] += 1
 

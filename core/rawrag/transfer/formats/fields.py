@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from rawrag.errors import InputError
-from rawrag.messages import check_moment, text_of
+from rawrag.messages import check_id, check_moment, text_of
 from rawrag.transfer.summary import Summary
 
 Fields = dict[str, Any]
@@ -14,6 +14,7 @@ EDITED_AWAY = "replaced by an edit or a retry"
 NO_TEXT = "without text"
 OTHER_BLOCKS = "images, tool calls, reasoning and other blocks"
 
+_ROLES = {"human": "user", **dict.fromkeys(["ai", "model", "bot", "chatbot"], "assistant")}
 _MILLISECONDS_FROM = 1e11  # the year 5138 in seconds, and 1973 in milliseconds
 
 
@@ -32,6 +33,11 @@ def date_of(value: object, what: str = "its date") -> datetime | None:
 def id_of(value: object) -> Any:
     """Databases number their rows, and write an empty string for nothing."""
     return str(value) if type(value) is int else value or None
+
+
+def role_of(value: object) -> str:
+    role = check_id(value, "role").strip().lower()
+    return _ROLES.get(role, role)
 
 
 def text_in(content: object, summary: Summary) -> str:

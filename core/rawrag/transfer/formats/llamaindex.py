@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from rawrag.transfer.formats.fields import Fields, date_of, text_in
+from rawrag.transfer.formats.fields import Fields, date_of, role_of, text_in
 from rawrag.transfer.summary import Summary
-
-_ROLES = {"model": "assistant", "chatbot": "assistant"}
 
 
 def read(item: Fields, summary: Summary) -> Iterator[Fields]:
@@ -13,7 +11,7 @@ def read(item: Fields, summary: Summary) -> Iterator[Fields]:
         for message in messages:
             extra = message.get("additional_kwargs") or {}
             yield {
-                "role": _ROLES.get(message["role"], message["role"]),
+                "role": role_of(message["role"]),
                 "content": text_in(message.get("blocks") or message.get("content"), summary),
                 "name": extra.get("name"),
                 "created_at": date_of(extra.get("created_at") or extra.get("timestamp")),

@@ -1,12 +1,12 @@
 """Messages with a role and content, as chat APIs take them and as rawrag exports them."""
 
 from rawrag.errors import InputError
-from rawrag.messages import check_id
-from rawrag.transfer.formats.fields import Fields, date_of, id_of, text_in
+from rawrag.transfer.formats.fields import Fields, date_of, id_of, role_of, text_in
 from rawrag.transfer.summary import Summary
 
 UPKEEP = ("dated_by_store", "pin", "archived_at", "folded_into", "superseded_by", "retired", "uses", "last_used_at")
 
+_EXPORTED = {"id", "user_id", "session_id", "agent_id"}  # rawrag's own lines have these, and come back as they were
 _DATES = ("created_at", "timestamp", "create_time", "date", "time")
 _SESSIONS = ("session_id", "conversation_id", "thread_id")
 _KNOWN = {"role", "content", "name", "id", "metadata", "user_id", "agent_id", *_DATES, *_SESSIONS, *UPKEEP}
@@ -17,7 +17,7 @@ def read(message: Fields, summary: Summary) -> Fields:
         raise InputError('a message has no "content". Each needs "role" and "content".')
     summary.left_out["unknown fields"] += len(message.keys() - _KNOWN)
     return {
-        "role": check_id(message["role"], "role"),
+        "role": message["role"] if message.keys() >= _EXPORTED else role_of(message["role"]),
         "content": text_in(message.get("content"), summary),
         "name": message.get("name"),
         "id": id_of(message.get("id")),
