@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rawrag.context import Context, Hit
-from rawrag.excerpts import Layout
+from rawrag.excerpts import Layout, merged
 from rawrag.pool import Piece
 from rawrag.tokens import Counter
 
@@ -68,7 +68,7 @@ def fill(
         text = layout.block([piece for candidate in taken for piece in candidate.pieces])
         tokens = count(text)
         if not max_tokens or tokens <= max_tokens:
-            return Context(text, tokens, [_hit(candidate, layout) for candidate in taken]), taken
+            return Context(text, tokens, _hits(taken, layout)), taken
         excess = tokens - max_tokens
         while taken and excess > 0:
             last = taken.pop()
@@ -90,11 +90,27 @@ def _outside(piece: Piece, chosen: list[Piece]) -> Iterator[Piece]:
         yield piece if start == piece.start else piece._replace(start=start)
 
 
-def _hit(candidate: Candidate, layout: Layout) -> Hit:
-    pieces = candidate.pieces
-    texts = [piece.record.content[piece.start : piece.stop].strip() for piece in pieces]
-    if len(pieces) > 1:
-        texts = [f"{layout.label(piece)} {text}" for piece, text in zip(pieces, texts, strict=True)]
+def _hits(taken: list[Candidate], layout: Layout) -> list[Hit]:
+    """Best first: one for each window, and one for each unbroken stretch of a message."""
+    hits = [_hit(candidate.pieces, candidate, layout) for candidate in taken if candidate.divisible]
+    offers: dict[int, list[tuple[Piece, int, Candidate]]] = {}
+    for candidate in taken:
+        for rank, piece in enumerate(() if candidate.divisible else candidate.pieces):
+            offers.setdefault(id(piece.record), []).append((piece, rank, candidate))
+    ranks = [0] * len(hits)
+    for of_message in offers.values():
+        for stretch in merged([piece for piece, _, _ in of_message]):
+            inside = (offer for offer in of_message if stretch.start <= offer[0].start < stretch.stop)
+            _, rank, candidate = max(inside, key=lambda offer: (offer[2].score, -offer[1]))
+            hits.append(_hit([stretch], candidate, layout))
+            ranks.append(rank)
+    return [hits[at] for at in sorted(range(len(hits)), key=lambda at: (-hits[at].score, ranks[at]))]
+
+
+def _hit(pieces: list[Piece], candidate: Candidate, layout: Layout) -> Hit:
+    texts = [
+        f"{layout.label(piece)} {piece.text.strip()}" if len(pieces) > 1 else piece.text.strip() for piece in pieces
+    ]
     return Hit(
         text="\n".join(texts),
         score=candidate.score,

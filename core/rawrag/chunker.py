@@ -42,7 +42,7 @@ class Passages:
     """
 
     tokens: int = 96
-    user_tokens: int = 96
+    user_tokens: int = 24
 
     def __post_init__(self) -> None:
         check_count(self.tokens, "tokens", 8)

@@ -34,7 +34,7 @@ class Layout:
         """A blank line marks where the conversation doesn't run on."""
         lines: list[str] = []
         last, last_header = None, None
-        for piece in _merged(pieces):
+        for piece in merged(pieces):
             if last and last.record is piece.record:
                 lines[-1] += f" {GAP} {self.text(piece)}"
             else:
@@ -73,7 +73,7 @@ class Layout:
 
     def text(self, piece: Piece) -> str:
         """As it was said, but for what could pass for our delimiter, a date header or a speaker's label."""
-        text = encodable(piece.record.content[piece.start : piece.stop]).strip().replace("\0", "\ufffd")
+        text = encodable(piece.text).strip().replace("\0", "\ufffd")
         if "<" in text:
             text = _DELIMITER.sub("‹", text)
         return text if text.isprintable() else _HEADER.sub(self._quote, text)
@@ -86,12 +86,12 @@ def _plain(name: str) -> str:
     return _NOT_IN_A_LABEL.sub(" ", name[:80]).strip()
 
 
-def _merged(pieces: Collection[Piece]) -> list[Piece]:
+def merged(pieces: Collection[Piece]) -> list[Piece]:
     """In time order, with those that touch or overlap made one."""
-    merged: list[Piece] = []
+    found: list[Piece] = []
     for piece in sorted(pieces, key=lambda p: (p.record.created_at, p.record.user_id, p.record.place, p.start)):
-        if merged and merged[-1].record is piece.record and piece.start <= merged[-1].stop:
-            merged[-1] = merged[-1]._replace(stop=max(piece.stop, merged[-1].stop))
+        if found and found[-1].record is piece.record and piece.start <= found[-1].stop:
+            found[-1] = found[-1]._replace(stop=max(piece.stop, found[-1].stop))
         else:
-            merged.append(piece)
-    return merged
+            found.append(piece)
+    return found

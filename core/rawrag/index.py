@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from rawrag import keywords, postings
 from rawrag.chunker import Passage
 from rawrag.messages import kind_of
+from rawrag.postings import Ints
 from rawrag.recipe import unit
 from rawrag.store import passages
 from rawrag.store.log import PINNED_ALWAYS, Record
 
-Ints = NDArray[np.int64]
 T = TypeVar("T", bound=Hashable)
 
 DAY = 86_400_000_000
@@ -28,10 +28,15 @@ class Columns(NamedTuple):
     message: Ints  # its position among the records
     sitting: Ints  # numbers each day of each session
     previous: Ints  # the passage before it in its session, or -1
+    following: Ints  # the one after it, or -1
     start: Ints
     stop: Ints
     terms: Ints  # how many
+    rare_terms: Ints
+    marks: Ints  # the bits of rawrag.keywords
+    wording: Ints  # the same for passages with the same terms
     embedded: Ints
+    likeness: Ints  # its cosine with the previous passage, in thousandths, once both are embedded
     time: Ints
     kind: Ints
     session: Ints
@@ -56,6 +61,7 @@ class Snapshot(NamedTuple):
     columns: Columns
     vectors: NDArray[np.float32]
     segments: postings.Segments
+    vector_sum: NDArray[np.float32]
 
 
 class Index:
@@ -71,6 +77,7 @@ class Index:
         self.sessions: Codes[str] = Codes()
         self.agents: Codes[str] = Codes()
         self.names: Codes[str | None] = Codes({None: 0})
+        self.people: set[str] = set()  # the names under which users have spoken
         self.metadata: Codes[str | None] = Codes()
         self._sittings: Codes[tuple[str, int]] = Codes()
         self._last_place: dict[str, int] = {}
@@ -79,6 +86,7 @@ class Index:
         self._size = self._text_bytes = 0
         self._table: Ints = np.zeros((len(Columns._fields), 0), np.int64)
         self._vectors: NDArray[np.float32] = np.zeros((0, 0), np.float32)
+        self._vector_sum: NDArray[np.float32] = np.zeros(1, np.float32)
         self._segments: postings.Segments = ()
 
     @property
@@ -87,7 +95,8 @@ class Index:
         return rows + self._text_bytes + sum(run.nbytes for run in self._segments)
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self, Columns(*self._table[:, : self._size]), self._vectors[: self._size], self._segments)
+        columns = Columns(*self._table[:, : self._size])
+        return Snapshot(self, columns, self._vectors[: self._size], self._segments, self._vector_sum)
 
     def position(self, place: int) -> int:
         return bisect.bisect_left(self.places, place)
@@ -113,6 +122,8 @@ class Index:
             self.follows.append(self._last_place.get(record.session_id, 0))
             self._last_place[record.session_id] = record.place
             self._text_bytes += _RECORD_BYTES + record.content.__sizeof__() + len(record.metadata or "")
+            if record.name and kind_of(record.role) == "user":
+                self.people.add(record.name)
             if record.pin == PINNED_ALWAYS:
                 self.always.append(position)
             if record.folded_into is not None:
@@ -127,7 +138,6 @@ class Index:
         owners = np.searchsorted(self.places[first_record:], places)
         new = Columns(*self._table[:, first:size])
         new.message[:], new.start[:], new.stop[:] = owners + first_record, starts, stops
-        new.terms[:] = np.fromiter(map(len, terms), np.int64) // keywords.TERM.itemsize
         traits = np.array([self._traits(record) for record in records], np.int64)[owners].T
         new.sitting[:], new.time[:], new.kind[:], new.session[:] = traits[:4]
         new.agent[:], new.name[:], new.metadata[:], new.archived[:] = traits[4:]
@@ -135,11 +145,26 @@ class Index:
         for number, session in enumerate(new.session.tolist(), first):
             previous.append(self._last_passage.get(session, -1))
             self._last_passage[session] = number
-        new.previous[:] = previous
+        new.previous[:], new.following[:] = previous, -1
+        linked = np.flatnonzero(new.previous >= 0)
+        Columns(*self._table).following[new.previous[linked]] = linked + first
         self.windows.update((first + at, passages.spans(*rows[at][:4])) for at, spans in enumerate(more) if spans)
         self._unembedded.update((rows[at][:2], first + at) for at, vector in enumerate(vectors) if not vector)
-        self._segments = postings.extended(self._segments, terms, first)
+        self._add_terms(terms, new, first)
         self._size = size
+
+    def _add_terms(self, packed: Sequence[bytes], new: Columns, first: int) -> None:
+        new.terms[:] = np.fromiter(map(len, packed), np.int64) // keywords.TERM.itemsize
+        new.wording[:] = np.fromiter(map(hash, packed), np.int64)
+        terms = keywords.unpack(b"".join(packed))
+        holders = np.arange(first, first + len(packed), dtype=np.uint32).repeat(new.terms)
+        everyone, is_mark = Columns(*self._table), terms < keywords.FIRST_HASH
+        np.bitwise_or.at(everyone.marks, holders[is_mark], terms[is_mark])
+        run = postings.run_of(terms[~is_mark], holders[~is_mark])
+        gainers, losers = postings.rarity_changes(self._segments, run)
+        np.add.at(everyone.rare_terms, gainers, 1)
+        np.add.at(everyone.rare_terms, losers, -1)
+        self._segments = postings.extended(self._segments, run)
 
     def _traits(self, record: Record) -> tuple[int, ...]:
         return (
@@ -163,10 +188,15 @@ class Index:
     def _set_vectors(self, targets: list[tuple[int, bytes]]) -> None:
         if targets and not self._vectors.shape[1]:
             self._vectors = np.zeros((len(self._vectors), len(targets[0][1])), np.float32)
-        for at in range(0, len(targets), 1024):  # in pieces that stay in the processor's cache
-            numbers, packed = zip(*targets[at : at + 1024], strict=True)
+        columns = Columns(*self._table)
+        for at in range(0, len(targets), 256):  # in pieces that stay in the processor's cache
+            numbers, packed = zip(*targets[at : at + 256], strict=True)
             rows = np.array(numbers)
-            self._vectors[rows] = unit(
-                np.frombuffer(b"".join(packed), np.int8).reshape(len(rows), -1).astype(np.float32)
-            )
-            Columns(*self._table).embedded[rows] = 1
+            vectors = unit(np.frombuffer(b"".join(packed), np.int8).reshape(len(rows), -1).astype(np.float32))
+            self._vectors[rows] = vectors
+            self._vector_sum = self._vector_sum + vectors.sum(axis=0)
+            columns.likeness[rows] = 1000 * np.vecdot(vectors, self._vectors[columns.previous[rows]])
+            after = columns.following[rows]
+            if len(late := np.flatnonzero((after >= 0) & (columns.embedded[after] == 1))):
+                columns.likeness[after[late]] = 1000 * np.vecdot(vectors[late], self._vectors[after[late]])
+            columns.embedded[rows] = 1

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import struct
 import threading
 import unicodedata
 import zlib
@@ -13,6 +14,19 @@ from numpy.typing import NDArray
 
 TERM = np.dtype("<u4")
 PREFIX_LETTERS = 5
+
+# Marks travel among a passage's terms, and say what sort of thing it holds. Each is a bit; nobody searches for them.
+QUESTION, NUMBER, FIRST_PERSON, TIME_WORD = 1, 2, 4, 8
+FIRST_HASH = 16
+
+# Only words that mean nothing else in another common language: "i" and "im" are left out for that.
+_MARKED = dict.fromkeys(
+    "my me we our i'm i've i'd i'll eu meu minha yo mi je mon j'ai ich mein meine mio mia ik mijn я мой моя 我 私".split(),
+    FIRST_PERSON,
+) | dict.fromkeys(
+    "yesterday today tonight tomorrow ago last next recently since week weekend month year ontem hoje ayer hoy".split(),
+    TIME_WORD,
+)
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _RUNS = regex.compile(rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}\p{{So}}]--[{_UNSPACED}]]+)", regex.V1)
@@ -35,13 +49,23 @@ def terms(text: str) -> bytes:
     return b"".join(map(_word_terms, text.split()))
 
 
+def search_terms(text: str) -> NDArray[np.uint32]:
+    found = np.unique(unpack(terms(text)))
+    return found[found >= FIRST_HASH]
+
+
+def marks(text: str) -> int:
+    found = unpack(terms(text))
+    return int(np.bitwise_or.reduce(found[found < FIRST_HASH]))
+
+
 def unpack(packed: bytes) -> NDArray[np.uint32]:
     return np.frombuffer(packed, TERM)
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def _word_terms(word: str) -> bytes:
-    word = fold(word)
+    capital_i, word = word == "I", fold(word)
     found: list[str] = []
     for unspaced, spaced in [("", word)] if word.isascii() and word.isalpha() else _RUNS.findall(word):
         if unspaced:  # without a dictionary, characters and their pairs stand in for words
@@ -50,7 +74,19 @@ def _word_terms(word: str) -> bytes:
             found += _forms(spaced)
     if not word.isalpha() and len(word) <= 100:
         found += _IDENTIFIER.findall(word)  # so that pve-01 ranks above a text with pve-02 and db-01
-    return b"".join([zlib.crc32(term.encode()).to_bytes(4, "little") for term in found])
+    hashes = [zlib.crc32(term.encode()) | FIRST_HASH for term in found]
+    if mark := FIRST_PERSON if capital_i else _mark(word):
+        hashes.append(mark)
+    return struct.pack(f"<{len(hashes)}I", *hashes)
+
+
+def _mark(word: str) -> int:
+    mark = _MARKED.get(word.strip('.,;:!?()"').replace("’", "'")) or _MARKED.get(word[:1], 0)
+    return (
+        mark
+        if word.isalpha()
+        else mark | QUESTION * ("?" in word or "؟" in word) | NUMBER * any(map(str.isdigit, word))
+    )
 
 
 def _forms(word: str) -> list[str]:

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rawrag import postings
 from rawrag.filters import Filters
-from rawrag.index import KINDS, Columns, Index, Ints, Snapshot
+from rawrag.index import KINDS, Columns, Index, Snapshot
+from rawrag.postings import Ints
 from rawrag.store.log import Record
 
 Floats = NDArray[np.float32]
@@ -25,6 +27,10 @@ class Piece(NamedTuple):
     stop: int
     follows: int  # the place of the message before it in its session
     folded: Sequence[Record]  # the archived messages that it stands for
+
+    @property
+    def text(self) -> str:
+        return self.record.content[self.start : self.stop]
 
     @classmethod
     def of(cls, index: Index, position: int, start: int = 0, stop: int | None = None) -> "Piece":
@@ -58,9 +64,7 @@ class Pool:
     @functools.cached_property
     def following(self) -> Ints:
         """The passage after each in its session, or -1."""
-        following = np.full(self.size + 1, -1)
-        following[self.columns.previous] = np.arange(self.size)
-        return following[:-1]
+        return _following(self.columns)
 
     @functools.cached_property
     def names(self) -> set[str]:
@@ -68,20 +72,32 @@ class Pool:
 
     def cosines(self, vector: Floats) -> Floats:
         """Zero for a passage that has no vector yet."""
-        return np.concatenate(
-            [
-                np.vecdot(part.vectors, vector) if part.vectors.size else np.zeros(len(part.vectors), np.float32)
-                for part in self.parts
-            ]
-        )
+        found = np.zeros(self.size, np.float32)
+        for part, first in zip(self.parts, self.firsts, strict=False):
+            if (
+                part.vectors.size
+            ):  # row by row, since a matrix product would wake a BLAS thread for each core of the host
+                np.vecdot(part.vectors, vector, out=found[first : first + len(part.vectors)])
+        return found
 
     def vectors(self, numbers: Ints) -> Floats:
+        if len(self.parts) == 1:
+            return self.parts[0].vectors[numbers]
         found = np.zeros((len(numbers), max(part.vectors.shape[1] for part in self.parts)), np.float32)
         for part, first in zip(self.parts, self.firsts, strict=False):
             if part.vectors.size:
                 inside = (numbers >= first) & (numbers < first + len(part.vectors))
                 found[inside] = part.vectors[numbers[inside] - first]
         return found
+
+    def occurrences(self, terms: NDArray[np.uint32], wanted: postings.Chooser) -> tuple[Ints, Ints]:
+        """As `postings.lookup`, in each index."""
+        found = [postings.lookup(part.segments, terms, wanted) for part in self.parts]
+        holders = [numbers + first for (_, numbers), first in zip(found, self.firsts, strict=False)]
+        return np.concatenate([which for which, _ in found]), np.concatenate(holders)
+
+    def named(self, name: str) -> Mask:
+        return np.concatenate([part.columns.name == part.source.names.get(name, -1) for part in self.parts])
 
     def pieces(self, number: int) -> list[Piece]:
         """A passage's text. A window leaves out those of its messages that may not be returned."""
@@ -91,6 +107,13 @@ class Pool:
             return [Piece.of(index, int(columns.message[at]), int(columns.start[at]), int(columns.stop[at]))]
         pieces = (Piece.of(index, index.position(place), start, stop) for place, start, stop in index.windows[at])
         return [piece for piece in pieces if self.admits(piece.record)]
+
+    def stretch(self, first: int, last: int) -> list[Piece]:
+        """The text from one passage to another that begins in the same message."""
+        pieces = self.pieces(last)
+        if first < last and pieces and pieces[0].start == self.columns.start[last] > 0:
+            pieces[0] = pieces[0]._replace(start=int(self.columns.start[first]))
+        return pieces
 
     def admits(self, record: Record) -> bool:
         return (
@@ -122,6 +145,11 @@ class Pool:
         return wanted
 
 
+def _following(columns: Columns) -> Ints:
+    """The index may have grown since the snapshot."""
+    return np.where(columns.following < len(columns.following), columns.following, -1)
+
+
 def _joined(parts: Sequence[Snapshot]) -> Columns:
     """One table, with the columns that number things shifted so that they stay apart."""
     joined = Columns(*map(np.concatenate, zip(*(part.columns for part in parts), strict=True)))
@@ -130,6 +158,8 @@ def _joined(parts: Sequence[Snapshot]) -> Columns:
         here = slice(first, first + len(part.vectors))
         for column in (joined.message, joined.sitting):
             column[here] += column[:first].max(initial=-1) + 1
-        joined.previous[here] += first * (joined.previous[here] >= 0)
+        joined.following[here] = _following(part.columns)
+        for column in (joined.previous, joined.following):
+            column[here] += first * (column[here] >= 0)
         first = here.stop
     return joined

@@ -61,7 +61,7 @@ class Preset:
 
     @property
     def signals(self) -> list[str]:
-        return list(dict.fromkeys(name for view in (self.weights or {}).values() for name in view if name != "share"))
+        return list(dict.fromkeys(name for view in (self.weights or {}).values() for name in view))
 
     def without(self, signal: str) -> Self:
         if signal not in self.signals:

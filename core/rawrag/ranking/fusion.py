@@ -1,30 +1,66 @@
-"""Fuses vectors and keywords."""
+"""Weighs the signals into how likely each passage is to be needed."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from rawrag import keywords, postings
-from rawrag.budget import Candidate
-from rawrag.models import Reranker
-from rawrag.pool import Pool
-from rawrag.presets import Preset
-from rawrag.ranking.query import Query
+from rawrag.pool import Floats, Mask
+from rawrag.presets import Weights
+from rawrag.ranking import changes
+from rawrag.ranking.matches import Matches
+from rawrag.ranking.signals import SIGNALS
+from rawrag.ranking.views import SHARES, VIEWS
 
 
-def fused(query: Query, pool: Pool, preset: Preset, reranker: Reranker | None, explain: bool) -> Iterator[Candidate]:
-    weights = (preset.weights or {})["aside"]
-    words = np.zeros(pool.size)
-    for part, first in zip(pool.parts, pool.firsts, strict=False):
-        for entries in postings.occurrences(
-            part.segments, np.unique(keywords.unpack(keywords.terms(query.text))), 10**9
-        ):
-            holders = np.unique(entries.astype(np.uint32)) + first
-            words[holders] += np.log(1 + pool.size / (len(holders) + 0.5))
-    cosine = pool.cosines(query.vector) if query.vector is not None else 0 * words
-    signals = {"cosine": (cosine - cosine.mean()) / (cosine.std() + 1e-6), "keywords": words / max(words.max(), 1e-6)}
-    scores = sum(weights.get(name, 0) * values for name, values in signals.items()) + pool.said_by("user")
-    for number in np.argsort(-scores).tolist():
-        if pool.allowed[number]:
-            why = {name: float(values[number]) for name, values in signals.items()} if explain else None
-            yield Candidate(pool.pieces(number), float(scores[number]), number, why)
+class Fusion(NamedTuple):
+    """An entry for each passage."""
+
+    values: dict[str, Floats]  # of each signal
+    likelihoods: dict[str, Floats]  # in each view, times the view's share
+    whole: Floats  # that it is needed with its whole message
+    alone: Floats  # that it is needed by itself
+    relevance: Floats
+
+
+def fuse(matches: Matches, weights: Weights) -> Fusion:
+    pool = matches.pool
+    sets = {view.weights: weights.get(view.weights, {}) for view in VIEWS.values()}
+    names = dict.fromkeys(name for each in sets.values() for name in each)
+    found = {name: values for name in names if (values := SIGNALS[name](matches)) is not None}
+    table = np.array(list(found.values()), np.float32).reshape(len(found), pool.size)
+    by_set = np.array([[each.get(name, 0) for name in found] for each in sets.values()], np.float32)
+    logits = dict(zip(sets, np.einsum("ws,sp->wp", by_set, table), strict=True))
+
+    speakers = {"user": pool.allowed & matches.by_user, "others": pool.allowed & ~matches.by_user, "all": pool.allowed}
+    likelihoods = {
+        name: _softmax(logits[view.weights], speakers[view.speakers], share)
+        for (name, view), share in zip(VIEWS.items(), SHARES[matches.query.kind], strict=True)
+    }
+    of_facts = likelihoods["statement"] + likelihoods["aside"]
+    likelihoods["change"] = changes.likelihoods(pool, of_facts, logits["aside"], weights.get("change", {}))
+    whole = np.add.reduce([likelihoods[name] for name, view in VIEWS.items() if view.whole_messages])
+    alone = np.add.reduce(
+        [values for name, values in likelihoods.items() if name not in VIEWS or not VIEWS[name].whole_messages]
+    )
+    return Fusion(dict(zip(found, table, strict=True)), likelihoods, whole, alone, logits["match"])
+
+
+def explain(fusion: Fusion, weights: Weights, number: int) -> dict[str, float]:
+    """The parts of a passage's score. Then, as "view: signal", those of the view that did most to bring it back."""
+    view = max(fusion.likelihoods, key=lambda name: fusion.likelihoods[name][number])
+    parts = {"": {**weights.get("match", {}), "reranker": 1.0}}
+    if view in VIEWS and view != "match":
+        parts[f"{view}: "] = weights.get(VIEWS[view].weights, {})
+    shown = {
+        f"{prefix}{name}": float(weight * fusion.values[name][number])
+        for prefix, each in parts.items()
+        for name, weight in each.items()
+        if name in fusion.values and (not prefix or fusion.values[name][number])
+    }
+    return shown | {f"{view}: likelihood": float(fusion.likelihoods[view][number])}
+
+
+def _softmax(logits: Floats, among: Mask, total: float) -> Floats:
+    odds = np.exp((logits - logits.max(where=among, initial=-1e9)).clip(-60, 0)) * among
+    odds *= total / max(odds.sum(), 1)
+    return odds

@@ -1,11 +1,45 @@
-"""What is asked."""
+"""What is asked, and what its wording tells about the answer."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from rawrag.pool import Floats
+from rawrag import keywords
+from rawrag.pool import Floats, Pool
 
 MOST_CHARACTERS = 800
+
+_WH_WORD = re.compile(r"^\W*(?:what|when|where|which|who|whom|whose|why|how|did|(?:have|do|am|was) i)\b", re.IGNORECASE)
+_REQUEST = re.compile(
+    r"\b(?:(?:can|could|would|will) (?:you|u|we)\b(?! (?:please )?(?:remind|tell) me)|(?:should|shall) (?:i|we)\b|please\b"
+    r"|any (?:ideas|tips|suggestions|recommendations|advice))",
+    re.IGNORECASE,
+)
+_LOOKING_BACK = re.compile(
+    r"\b(?:remind me (?:what|when|where|which|who|how|of)|(?:i|we) (?:said|told|mentioned))\b", re.IGNORECASE
+)
+_OF_THE_ASSISTANT = re.compile(
+    r"\b(?:did you\b|you(?:'d|'ve| had| have| once| previously| earlier| just)* (?:said|told|gave|wrote|sent|made|showed"
+    r"|(?:mention|recommend|suggest|explain|list)ed|(?:advis|propos|provid|outlin|describ|shar)ed)\b"
+    r"|your (?:\w+ )?(?:advice|answer|suggestion|recommendation|explanation|idea)s?\b)",
+    re.IGNORECASE,
+)
+_EARLIEST = re.compile(r"\b(?:first time|earliest|originally|at first|(?:i|we|you) first|very first)\b", re.IGNORECASE)
+_LATEST = re.compile(
+    r"\b(?:last time|latest|most recent(?:ly)?|(?:i|we|you) last|current(?:ly)?|these days)\b", re.IGNORECASE
+)
+_WHEN = re.compile(
+    r"^\W*(?:when|quando|cu[aá]ndo|quand|wann)\b|\b(?:how long|wh(?:at|ich) (?:year|month|day|date))\b", re.IGNORECASE
+)
+_HOW_MANY = re.compile(r"\b(?:how (?:many|much|long|old)|quant[oa]s|cu[aá]nt[oa]s|combien|wie viele?)\b", re.IGNORECASE)
+_PLEASANTRIES = frozenset(
+    """a again ah all alright amazing and are awesome brilliant bye cheers cool day evening excellent fine for good goodbye
+    got great ha haha have hello helpful helps hey hi hmm how is it k later lol lot lovely makes many morning much nice night
+    no nope now oh ok okay perfect please really right s see sense so sounds sure thank thanks that the there this thx too ty
+    understood very was welcome wow yeah yep yes you obrigado obrigada valeu ola oi tchau gracias hola adios muchas muito
+    merci beaucoup bonjour salut danke hallo grazie ciao спасибо привет 谢谢 你好 好的 ありがとう ありがとうございます""".split()
+)
 
 
 @dataclass(frozen=True)
@@ -13,8 +47,47 @@ class Query:
     text: str = field(repr=False)
     vector: Floats | None = field(repr=False)
     now: datetime
+    speaker: str | None = None  # the one person that it asks about, whose name `text` no longer holds
+
+    @property
+    def kind(self) -> str:
+        """A question looks back at what was said. A task needs facts that it doesn't name. A request may be either."""
+        text = gist(self.text)
+        if _OF_THE_ASSISTANT.search(text):
+            return "you said"
+        asks = keywords.marks(text) & keywords.QUESTION or _WH_WORD.search(text)
+        if _LOOKING_BACK.search(text) or (asks and not _REQUEST.search(text)):
+            return "question"
+        return "request" if asks else "task"
+
+    @property
+    def is_small_talk(self) -> bool:
+        return len(self.text) < 80 and _PLEASANTRIES.issuperset(re.findall(r"\w+", keywords.fold(self.text)))
+
+    @property
+    def direction(self) -> int:
+        """-1 if it wants the earliest of several, 1 if the latest, else 0."""
+        return bool(_LATEST.search(gist(self.text))) - bool(_EARLIEST.search(gist(self.text)))
+
+    @property
+    def expected_marks(self) -> int:
+        """What an answer would hold: a time, or a number."""
+        text = gist(self.text)
+        return keywords.TIME_WORD * bool(_WHEN.search(text)) | keywords.NUMBER * bool(_HOW_MANY.search(text))
+
+
+def ask(text: str, now: datetime, pool: Pool, embed: Callable[[str], Floats | None]) -> Query:
+    """People say "I" of themselves, so a query about one speaker is put in their words."""
+    people = {name for part in pool.parts for name in list(part.source.people) if name in text}
+    named = {
+        name: pattern for name in people if (pattern := re.compile(rf"\b{re.escape(name)}\b(['’]s)?")).search(text)
+    }
+    if len(named) != 1 or keywords.marks(text) & keywords.FIRST_PERSON or len(text.split()) < 3:
+        return Query(text, embed(text), now)
+    [(name, pattern)] = named.items()
+    return Query(pattern.sub("", text), embed(pattern.sub(lambda match: "my" if match[1] else "I", text)), now, name)
 
 
 def gist(text: str) -> str:
-    """What a model reads of a long query: both ends, since a request comes before or after what is pasted."""
+    """What is read of a long query: both ends, since a request comes before or after what is pasted."""
     return text if len(text) <= MOST_CHARACTERS else f"{text[: MOST_CHARACTERS // 2]} {text[-MOST_CHARACTERS // 2 :]}"

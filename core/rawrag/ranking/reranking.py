@@ -9,9 +9,12 @@ from rawrag.budget import Candidate
 from rawrag.errors import ModelError
 from rawrag.messages import encodable
 from rawrag.models import Reranker
-from rawrag.pool import Floats, Piece
+from rawrag.pool import Floats, Piece, Pool
+from rawrag.ranking.changes import best
+from rawrag.ranking.fusion import Fusion
 from rawrag.ranking.query import Query, gist
 
+WEIGHT = 0.3  # of a cross-encoder's logit, beside the fusion's
 _last = threading.local()  # the same query is often asked again at once, with another budget
 
 
@@ -36,5 +39,24 @@ def reranked(query: Query, candidates: Sequence[Candidate], reranker: Reranker) 
     return sorted(rescored, key=lambda candidate: -candidate.score)
 
 
+def second_opinion(query: Query, pool: Pool, fused: Fusion, reranker: Reranker, count: int) -> Fusion:
+    """As one more signal: the likeliest passages share their likelihood out anew, and the rest keep theirs."""
+    total = fused.whole + fused.alone
+    top = np.sort(best(total, count))
+    if len(top := top[total[top] > 0]) < 2:
+        return fused
+    found = scores(query, [pool.pieces(number) for number in top.tolist()], reranker)
+    opinion = np.zeros(pool.size, np.float32)
+    opinion[top] = WEIGHT * (found - found.max())
+    opinion[top] -= np.log(np.average(np.exp(opinion[top]), weights=total[top]) + 1e-30)
+    factors = np.exp(opinion.clip(-30, 30))
+    return fused._replace(
+        whole=fused.whole * factors,
+        alone=fused.alone * factors,
+        relevance=fused.relevance + opinion,
+        values=fused.values | {"reranker": opinion},
+    )
+
+
 def _line(piece: Piece) -> str:
-    return f"{piece.record.name or piece.record.role}: {encodable(piece.record.content[piece.start : piece.stop])}"
+    return f"{piece.record.name or piece.record.role}: {encodable(piece.text)}"

@@ -1,0 +1,147 @@
+"""Fits the ranking's weights: for each set of them, a softmax over a history's passages that favours the evidence."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from benchmarks.task_set import Person
+from rawrag import Memory
+from rawrag.cache import indexes
+from rawrag.evaluation.cases import Case, Evidence, Question
+from rawrag.filters import Filters
+from rawrag.pool import Pool
+from rawrag.ranking import ask, changes
+from rawrag.ranking.matches import Matches
+from rawrag.ranking.signals import SIGNALS
+
+_ASIDE = ["cosine", "very_close", "keywords", "length", "novelty", "digression"]
+USED = {
+    "conversation": [name for name in SIGNALS if name not in ("first_or_last", "prompt_keywords")],
+    "aside": [*_ASIDE, "question", "first_person"],
+    "tip": [*_ASIDE, "prompt_cosine", "prompt_keywords"],
+    "match": ["cosine", "keywords", "coverage"],
+}
+# No task names a speaker or a time, so the other sets take these from the one that questions fit.
+BORROWED = ("other_speaker", "in_period", "near_period")
+# Too few questions ask for the first or the latest to fit this one.
+SET_BY_HAND = {"first_or_last": 3.0}
+LIKELY, SAMPLED = 200, 100  # of a history's passages, those kept as rivals, and those sampled to stand for the rest
+
+
+class Example(NamedTuple):
+    """One query against the passages of one history."""
+
+    values: dict[str, np.ndarray]
+    log_counts: np.ndarray  # how many passages each row stands for
+    targets: list[np.ndarray]  # for each piece of evidence, the rows that hold it
+
+
+class Asked(NamedTuple):
+    pool: Pool
+    values: dict[str, np.ndarray]
+    by_user: np.ndarray
+
+
+def asked(memory: Memory, case: Case, question: Question) -> Asked:
+    pool = Pool([indexes.current(memory.database, memory.recipe, case.name)], Filters())
+    matches = Matches(ask(question.text, question.now, pool, memory.recipe.query_vector), pool)
+    found = {name: signal(matches) for name, signal in SIGNALS.items()}
+    values = {name: np.zeros(pool.size) if each is None else each.astype(float) for name, each in found.items()}
+    return Asked(pool, values, matches.by_user)
+
+
+def holding(pool: Pool, evidence: Evidence) -> np.ndarray:
+    index, columns = pool.parts[0].source, pool.columns
+    message = index.position_of_id[evidence.id]
+    start = index.records[message].content.index(evidence.text)
+    return np.flatnonzero(
+        (columns.message == message) & (columns.start < start + len(evidence.text)) & (columns.stop > start)
+    )
+
+
+def example(query: Asked, evidence: Sequence[Evidence], among: np.ndarray) -> Iterator[Example]:
+    targets = [rows for each in evidence if len(rows := holding(query.pool, each)) and among[rows[0]]]
+    if not targets:
+        return
+    rough = query.values["cosine"] + 2 * query.values["keywords"] + 2 * query.values["nearby_keywords"]
+    rough[np.concatenate(targets)] = np.inf
+    order = np.flatnonzero(among)[np.argsort(-rough[among], kind="stable")]
+    likely, rest = np.split(order, [LIKELY + sum(map(len, targets))])
+    sample = np.random.default_rng(len(order)).permutation(rest)[:SAMPLED]
+    rows = np.concatenate([likely, sample])
+    log_counts = np.log(np.concatenate([np.ones(len(likely)), np.full(len(sample), len(rest) / max(len(sample), 1))]))
+    values = {name: each[rows].astype(np.float32) for name, each in query.values.items()}
+    yield Example(values, log_counts, [np.flatnonzero(np.isin(rows, each)) for each in targets])
+
+
+def question_examples(memory: Memory, cases: Sequence[Case]) -> list[Example]:
+    queries = ((asked(memory, case, question), question) for case in cases for question in case.questions)
+    return [found for query, question in queries for found in example(query, question.evidence, query.by_user)]
+
+
+def task_weights(memory: Memory, people: Sequence[Person], without: str = "") -> dict[str, dict[str, float]]:
+    tasks = [
+        (asked(memory, person.case, question), needs)
+        for person in people
+        for question, needs in zip(person.case.questions, person.needs, strict=True)
+    ]
+    weights = {}
+    for name, by_user in (("aside", True), ("tip", False)):
+        examples = [
+            found
+            for query, needs in tasks
+            for found in example(query, [each for need in needs for each in need if each], query.by_user == by_user)
+        ]
+        weights[name] = fit([(examples, 1)], [signal for signal in USED[name] if signal != without], 0.01)
+    examples = []
+    for query, needs in tasks:
+        aside = sum(weight * query.values[name] for name, weight in weights["aside"].items())
+        for current, outdated in (need for need in needs if need.outdated):
+            fact, rows = holding(query.pool, outdated)[:1], np.flatnonzero(query.by_user)
+            rows = rows[changes.are_later(query.pool, fact, rows)[0]]
+            values = {name: each[0] for name, each in changes.signals(query.pool, fact, rows, aside).items()}
+            if len(target := np.flatnonzero(np.isin(rows, holding(query.pool, current)))):
+                examples.append(Example(values, np.zeros(len(rows)), [target]))
+    return weights | {"change": fit([(examples, 1)], list(examples[0].values), 0.01)}
+
+
+def all_weights(
+    questions: Sequence[tuple[list[Example], float]], tasks: dict[str, dict[str, float]], without: str = ""
+) -> dict[str, dict[str, float]]:
+    """`questions` pairs each benchmark's examples with how much the benchmark counts."""
+    fitted = {
+        name: fit(questions, [signal for signal in USED[name] if signal != without], 0.002)
+        for name in ("conversation", "match")
+    }
+    common = {name: fitted["conversation"][name] for name in BORROWED if name != without} | SET_BY_HAND
+    return {name: each if name == "change" else each | common for name, each in (fitted | tasks).items()}
+
+
+def fit(sets: Sequence[tuple[list[Example], float]], names: list[str], shrinkage: float) -> dict[str, float]:
+    examples = [each for group, _ in sets for each in group]
+    counts = np.array([share / len(group) for group, share in sets for _ in group]) / sum(share for _, share in sets)
+    table = np.concatenate([np.stack([each.values[name] for name in names], axis=1) for each in examples])
+    scales = table.std(axis=0).clip(0.25)
+    table = ((table - table.mean(axis=0)) / scales).astype(np.float32)
+    log_counts = np.concatenate([each.log_counts for each in examples]).astype(np.float32)
+    sizes = np.array([len(each.log_counts) for each in examples])
+    starts = sizes.cumsum() - sizes
+    targets = [rows + start for each, start in zip(examples, starts, strict=True) for rows in each.targets]
+    shares = np.array(
+        [count / len(each.targets) for each, count in zip(examples, counts, strict=True) for _ in each.targets]
+    )
+    rows, lengths = np.concatenate(targets), np.array([len(each) for each in targets])
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = table @ weights.astype(np.float32) + log_counts
+        odds = np.exp(logits - np.maximum.reduceat(logits, starts).repeat(sizes)) + np.float32(1e-30)
+        totals, found = np.add.reduceat(odds, starts), np.add.reduceat(odds[rows], lengths.cumsum() - lengths)
+        slope = odds * (counts / totals).astype(np.float32).repeat(sizes)
+        np.subtract.at(slope, rows, odds[rows] * (shares / found).repeat(lengths))
+        value = counts @ np.log(totals) - shares @ np.log(found) + shrinkage * weights @ weights
+        return value, slope @ table + 2 * shrinkage * weights
+
+    result = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
+    return {name: round(float(weight), 2) for name, weight in zip(names, result.x / scales, strict=True)}

@@ -1,0 +1,140 @@
+"""The task set: made-up people's asides, dropped into 100,000 tokens of unrelated chat.
+
+The facts and tasks in tasks/ are model-written. The unrelated chat is read from a LongMemEval file.
+"""
+
+import json
+import random
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rawrag.evaluation.cases import Case, Evidence, Question
+from rawrag.evaluation.readers import read_cases
+from rawrag.tokens import DEFAULT_ENCODING, exact_counter
+
+FIRST_DAY = datetime(2026, 1, 5, 9, tzinfo=UTC)
+DAYS, ASKED_ON_DAY = 300, 320
+FILLER_TOKENS = 100_000
+
+LAYOUTS = {
+    "apart": "each aside and its reply are an exchange of their own",
+    "spliced": "each aside is put between the sentences of an unrelated message",
+    "crowded": "spliced, along with the asides of two other people, so that being an aside isn't enough",
+}
+
+_SENTENCE = re.compile(r".+?(?:[a-z][.!?]\s+|\Z)", re.DOTALL)
+
+Session = list[dict[str, Any]]
+
+
+class Need(NamedTuple):
+    """A fact's latest value, and the one that it replaced."""
+
+    current: Evidence
+    outdated: Evidence | None
+
+
+class Person(NamedTuple):
+    case: Case
+    needs: list[list[Need]]  # for each of the case's questions
+
+
+def read_people(half: str, longmemeval: Path) -> dict[str, list[Person]]:
+    """The people of the half "fit" or "held_out", in each layout. No two share their unrelated chat."""
+    fillers = read_cases("longmemeval", longmemeval)[half == "held_out" :: 2]
+    files = sorted((Path(__file__).parent / "tasks" / half).glob("*.json"))
+    written = [json.loads(file.read_bytes()) for file in files]
+    return {
+        layout: [
+            _person(f"{file.stem}-{layout}", layout, written[at:] + written[:at], fillers[at])
+            for at, file in enumerate(files)
+        ]
+        for layout in LAYOUTS
+    }
+
+
+def outcome(text: str, needs: list[Need]) -> tuple[bool, bool]:
+    """Whether the context has every needed value, and whether it has an outdated one without its correction."""
+    missing = [need for need in needs if need.current.text not in text]
+    return not missing, any(need.outdated and need.outdated.text in text for need in missing)
+
+
+def _person(name: str, layout: str, people: list[dict[str, Any]], filler: Case) -> Person:
+    sessions, chance = _unrelated(filler), random.Random(name)
+    for other in people[1:3] if layout == "crowded" else []:
+        for fact in other["facts"]:
+            _drop(fact, sessions, layout, chance)
+    elsewhere = "\n".join(message["content"] for session in sessions for message in session)
+    needs = {}
+    for fact in people[0]["facts"]:
+        first, *changed = (
+            _evidence(said, message, elsewhere) for said, message in _drop(fact, sessions, layout, chance)
+        )
+        needs[fact["id"]] = Need(changed[0], first) if changed else Need(first, None)
+    dated = {
+        f"s{number}": [_dated(message, number * DAYS // len(sessions)) for message in session]
+        for number, session in enumerate(sessions)
+    }
+    wanted = [[needs[id] for id in task["needs"]] for task in people[0]["tasks"]]
+    questions = [
+        Question(task["task"], _kind(each), "", _day(ASKED_ON_DAY), tuple(need.current for need in each))
+        for task, each in zip(people[0]["tasks"], wanted, strict=True)
+    ]
+    return Person(Case(name, dated, questions), wanted)
+
+
+def _drop(fact: dict[str, Any], sessions: list[Session], layout: str, chance: random.Random) -> list[tuple[Any, Any]]:
+    """Puts a fact, and its change if it has one, into the chat. Gives each with the message that now holds it."""
+    dropped = []
+    for said in filter(None, [fact, fact.get("change")]):
+        session = sessions[min(said["day"] * len(sessions) // DAYS, len(sessions) - 1)]
+        at = 2 * chance.randrange(len(session) // 2)
+        by_assistant = said.get("said_by") == "assistant"
+        if layout == "apart":
+            roles = ("user", "assistant")
+            session[at:at] = [{"id": f"{chance.random()}", "role": role, "content": said[role]} for role in roles]
+        else:
+            for message in session[at : at + 1 + by_assistant]:
+                message["parts"].insert(chance.randint(0, len(message["parts"])), f"{_ended(said[message['role']])} ")
+                message["content"] = "".join(message["parts"]).strip()
+        dropped.append((said, session[at + by_assistant]))
+    return dropped
+
+
+def _unrelated(filler: Case) -> list[Session]:
+    """Sessions in which the two take turns, the user first."""
+    count, sessions, tokens = exact_counter(DEFAULT_ENCODING), [], 0
+    for session in filler.messages.values():
+        in_turns = all(message["role"] == ("user", "assistant")[at % 2] for at, message in enumerate(session))
+        if len(session) > 1 and in_turns and tokens < FILLER_TOKENS:
+            sessions.append([message | {"parts": _SENTENCE.findall(f"{message['content']} ")} for message in session])
+            tokens += sum(count(message["content"]) for message in session)
+    return sessions
+
+
+def _evidence(said: dict[str, Any], message: dict[str, Any], elsewhere: str) -> Evidence:
+    """The value; with the words around it if the rest of the chat holds it too, so that no find is by chance."""
+    value, text = said["value"], said[message["role"]]
+    if value in elsewhere:
+        value = text[max(text.index(value) - 12, 0) : text.index(value) + len(value) + 12].strip()
+    return Evidence(message["id"], message["role"], value)
+
+
+def _kind(needs: list[Need]) -> str:
+    if any(need.current.role == "assistant" for need in needs):
+        return "assistant"
+    return "changed" if any(need.outdated for need in needs) else "plain"
+
+
+def _dated(message: dict[str, Any], day: int) -> dict[str, Any]:
+    return {key: message[key] for key in ("id", "role", "content")} | {"created_at": _day(day)}
+
+
+def _day(number: int) -> datetime:
+    return FIRST_DAY + timedelta(number)
+
+
+def _ended(text: str) -> str:
+    return text if text[-1] in ".!?" else f"{text}."

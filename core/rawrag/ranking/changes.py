@@ -1,0 +1,60 @@
+"""Follows a fact to the later message that may have changed it, which seldom shares words with the query."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rawrag import keywords
+from rawrag.pool import Floats, Pool
+from rawrag.postings import Ints
+
+FACTS, SHORTLIST = 6, 384
+SHARE = 0.5  # of a fact's likelihood, that its possible changes get besides
+FEW = 12  # a term that occurs no more often than this ties two passages together
+
+
+def signals(pool: Pool, facts: Ints, shortlist: Ints, aside: Floats) -> dict[str, Floats]:
+    """A row for each fact, and a column for each passage on the shortlist."""
+    terms = [_terms(pool, fact) for fact in facts.tolist()]
+    which, holders = pool.occurrences(np.concatenate(terms), lambda counts: counts <= FEW)
+    column = np.full(pool.size, len(shortlist))
+    column[shortlist] = np.arange(len(shortlist))
+    shared = np.zeros((len(facts), len(shortlist) + 1), np.float32)
+    np.add.at(shared, (np.arange(len(facts)).repeat(list(map(len, terms)))[which], column[holders]), np.float32(1))
+    return {
+        "like_the_fact": np.vecdot(pool.vectors(facts)[:, None], pool.vectors(shortlist)),
+        "shares_rare_words": np.log1p(shared[:, :-1]),
+        "is_an_aside": aside[None, shortlist],
+    }
+
+
+def are_later(pool: Pool, facts: Ints, shortlist: Ints) -> Floats:
+    """By date, so that imported old chats never count as later; and on one date, by arrival."""
+    time, message = pool.columns.time, pool.columns.message
+    delay = time[shortlist] - time[facts, None]
+    later: Floats = (delay > 0) | ((delay == 0) & (message[shortlist] > message[facts, None]))
+    return later
+
+
+def likelihoods(pool: Pool, of_facts: Floats, aside: Floats, weights: Mapping[str, float]) -> Floats:
+    """How likely each passage is to be needed as a change. `of_facts` is zero where the user didn't speak."""
+    found = np.zeros(pool.size, np.float32)
+    spoken = np.flatnonzero(of_facts)
+    if len(spoken) < 2 or not weights:
+        return found
+    facts, shortlist = spoken[best(of_facts[spoken], FACTS)], spoken[best(aside[spoken], SHORTLIST)]
+    values = signals(pool, facts, shortlist, aside)
+    logits = sum((weight * values[name] for name, weight in weights.items()), np.zeros((len(facts), 1), np.float32))
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    odds = odds * are_later(pool, facts, shortlist) / odds.sum(axis=1, keepdims=True, where=shortlist != facts[:, None])
+    found[shortlist] = SHARE * (of_facts[facts, None] * odds).sum(axis=0)
+    return found
+
+
+def best(values: Floats, count: int) -> Ints:
+    """The positions of the largest, in no order."""
+    return np.argpartition(-values, count)[:count] if len(values) > count else np.arange(len(values))
+
+
+def _terms(pool: Pool, number: int) -> Ints:
+    return keywords.search_terms(" ".join(piece.text for piece in pool.pieces(number)))

@@ -1,0 +1,142 @@
+"""How each passage matches one query: the measures that several signals share."""
+
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rawrag import keywords
+from rawrag.index import DAY
+from rawrag.pool import Floats, Mask, Pool
+from rawrag.postings import Ints
+from rawrag.ranking.periods import named_periods
+from rawrag.ranking.query import Query, gist
+from rawrag.store.log import instant
+
+Bits = NDArray[np.uint32]
+T = TypeVar("T", bound=np.generic)
+
+MOST_TERMS = 32  # one bit each
+SATURATION, LENGTH_NORM = 1.2, 0.6  # BM25's k1 and b
+USUAL_SPREAD, USUAL_PASSAGES = 0.1, 20  # a short history's statistics lean on these
+_BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(np.float32)
+
+
+class Matches:
+    """Each measure has an entry for each passage, and is worked out when first asked for."""
+
+    def __init__(self, query: Query, pool: Pool) -> None:
+        self.query, self.pool, self.columns = query, pool, pool.columns
+        self.embedded: Mask = self.columns.embedded == 1
+        self.by_user = pool.said_by("user")
+        self._find_terms()
+
+    @cached_property
+    def cosine(self) -> Floats:
+        """In standard deviations above the mean. A passage without a vector is average."""
+        count = int(np.count_nonzero(self.embedded))
+        if self.query.vector is None or not count:
+            return np.zeros(self.pool.size, np.float32)
+        # Taking the history's mean away keeps passages that are near to everything from being near to this.
+        mean = sum(part.vector_sum for part in self.pool.parts) / np.float32(count + 10 * USUAL_PASSAGES)
+        cosines = self.pool.cosines(self.query.vector - mean)
+        cosines -= cosines.sum() / count
+        cosines *= self.embedded
+        cosines /= np.sqrt((np.square(cosines).sum() + USUAL_PASSAGES * USUAL_SPREAD**2) / (count + USUAL_PASSAGES))
+        return cosines
+
+    @cached_property
+    def bm25(self) -> Floats:
+        """As a share of the best."""
+        lengths = self.columns.terms[self._holders] / max(self.columns.terms.sum() / self.pool.size, 1)
+        damping = SATURATION * (1 - LENGTH_NORM + LENGTH_NORM * lengths)
+        scores = self._weights[self._terms] * self._repeats / (self._repeats + damping)
+        return share_of_best(np.bincount(self._holders, scores, self.pool.size).astype(np.float32))
+
+    @cached_property
+    def held(self) -> Bits:
+        """A bit for each of the query's terms that the passage holds."""
+        return np.bincount(self._holders, np.exp2(self._terms), self.pool.size).astype(np.uint32)
+
+    @cached_property
+    def held_nearby(self) -> Bits:
+        """The same, for the passage with one on each side."""
+        return self.held | at(self.held, self.columns.previous) | at(self.held, self.pool.following)
+
+    def coverage(self, held: Bits) -> Floats:
+        """The weight of the terms held, as a share of the best."""
+        total = np.zeros(len(held), np.float32)
+        for first in range(0, len(self._weights), 8):
+            weights = self._weights[first : first + 8]
+            total += (_BYTE_BITS[:, : len(weights)] @ weights).take((held >> first).astype(np.uint8))
+        return share_of_best(total)
+
+    @cached_property
+    def message_starts(self) -> Ints:
+        """The first passage of each message that has one, and last the pool's size."""
+        message = self.columns.message
+        return np.concatenate([[0], np.flatnonzero(message[1:] != message[:-1]) + 1, [self.pool.size]])
+
+    @cached_property
+    def message(self) -> Ints:
+        """Which of those messages each passage is in."""
+        return np.arange(len(self.message_starts) - 1).repeat(np.diff(self.message_starts))
+
+    @cached_property
+    def prompt(self) -> Ints:
+        """The last passage of the message before, or -1."""
+        return self.columns.previous[self.message_starts[:-1]][self.message]
+
+    @cached_property
+    def message_terms(self) -> Ints:
+        """For each message."""
+        return np.add.reduceat(self.columns.terms, self.message_starts[:-1])
+
+    @cached_property
+    def asks(self) -> Mask:
+        return (self.columns.marks & keywords.QUESTION).astype(bool)
+
+    @cached_property
+    def days_outside(self) -> list[tuple[Floats, Floats]]:
+        """For each period that the query names, how many days before it and after it each passage was said."""
+        periods = named_periods(gist(self.query.text), self.query.now)[:4]
+        time = self.columns.time
+        return [(_days(instant(start) - time), _days(time - instant(end) + 1)) for start, end in periods]
+
+    def _find_terms(self) -> None:
+        terms, size = keywords.search_terms(self.query.text), self.pool.size
+
+        def rarest(counts: Ints) -> Mask:
+            """Common terms say little and cost much. The rarest is always read."""
+            order = np.argsort(counts, kind="stable")
+            order = order[counts[order] > 0][:MOST_TERMS]
+            chosen = np.zeros(len(counts), bool)
+            chosen[order[counts[order] <= max(size // 5, 100)]] = chosen[order[:1]] = True
+            return chosen
+
+        which, holders = self.pool.occurrences(terms, rarest)
+        pairs, repeats = np.unique(which * size + holders, return_counts=True)
+        which, holders = np.divmod(pairs, size)
+        counts = np.bincount(which, minlength=len(terms))
+        found = np.flatnonzero(counts)
+        found = found[np.argsort(counts[found], kind="stable")[:MOST_TERMS]]
+        bits = np.full(len(terms), -1)
+        bits[found] = np.arange(len(found))
+        kept = bits[which] >= 0
+        self._terms, self._holders, self._repeats = bits[which][kept], holders[kept], repeats[kept]
+        self._weights = np.log1p((size - counts[found] + 0.5) / (counts[found] + 0.5)).astype(np.float32)
+
+
+def at(values: NDArray[T], numbers: Ints) -> NDArray[T]:
+    """The values of other passages, with zero for -1."""
+    return np.concatenate([values, np.zeros(1, values.dtype)]).take(numbers)
+
+
+def share_of_best(values: Floats) -> Floats:
+    values /= max(values.max(), 1e-6)
+    return values
+
+
+def _days(microseconds: Ints) -> Floats:
+    return np.maximum(microseconds, 0).astype(np.float32) / np.float32(DAY)

@@ -1,0 +1,94 @@
+"""Finds the stretches of time that a query names, in the user's own time zone."""
+
+import contextlib
+import re
+from collections.abc import Callable
+from datetime import datetime
+
+from dateutil import parser
+from dateutil.relativedelta import MO, SA, relativedelta, weekday
+
+Period = tuple[datetime, datetime]
+
+_NUMBERS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_COUNTS = {"couple of": 2, "few": 3, "a": 1} | {word: count for count, word in enumerate(_NUMBERS, 1)}
+_WEEKDAYS = [names[1].lower() for names in parser.parserinfo.WEEKDAYS]
+
+_COUNT = rf"(\d{{1,3}}|{'|'.join(_COUNTS)})"
+_UNIT = "(day|week|month|year)s?"
+_MONTH = f"(?:{'|'.join(name.lower() for names in parser.parserinfo.MONTHS for name in reversed(names))})"
+_DAY, _YEAR = r"\d{1,2}(?:st|nd|rd|th)?", r"(?:19|20)\d\d"
+
+
+def named_periods(text: str, now: datetime) -> list[Period]:
+    """Each as its start and its end. A date without a year is the latest such date."""
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    text, found = text.lower(), []
+    for pattern, period in _PHRASES:
+        for match in pattern.finditer(text):
+            with contextlib.suppress(ValueError, OverflowError):  # such as "31 February"
+                found.append(period(today, *match.groups()))
+        text = pattern.sub("|", text)  # so that "3 March 2026" isn't also all of March
+    return found
+
+
+def _step(unit: str, count: int = 1) -> relativedelta:
+    return relativedelta(**{f"{unit}s": count})
+
+
+def _whole(unit: str, day: datetime) -> Period:
+    """The calendar day, week, month or year around a day."""
+    to_start = {"week": {"weekday": MO(-1)}, "month": {"day": 1}, "year": {"month": 1, "day": 1}}.get(unit, {})
+    start = day + relativedelta(**to_start)
+    return start, start + _step(unit)
+
+
+def _written(unit: str) -> Callable[[datetime, str], Period]:
+    def period(today: datetime, words: str) -> Period:
+        day = parser.parse(words.replace(" of ", " ").replace(",", " "), default=today.replace(day=1))
+        return _whole(unit, day - _step("year") if day > today and not re.search(_YEAR, words) else day)
+
+    return period
+
+
+def _ago(today: datetime, count: str, unit: str) -> Period:
+    """People round, so it reaches half a unit to each side."""
+    day = today - _step(unit, _COUNTS.get(count) or int(count))
+    slack = _step("day", {"day": 0, "week": 3, "month": 15, "year": 182}[unit])
+    return day - slack, day + slack + _step("day")
+
+
+def _recent(today: datetime, count: str | None, unit: str) -> Period:
+    return today - _step(unit, _COUNTS.get(count or "a") or int(count or 1)), today + _step("day")
+
+
+def _calendar(today: datetime, which: str, unit: str) -> Period:
+    return _whole(unit, today if which == "this" else today - _step(unit))
+
+
+def _last_weekday(today: datetime, name: str) -> Period:
+    if name == "weekend":
+        saturday = today + relativedelta(days=-2, weekday=SA(-1))
+        return saturday, saturday + _step("day", 2)
+    return _whole("day", today + relativedelta(days=-1, weekday=weekday(_WEEKDAYS.index(name), -1)))
+
+
+def _days_back(count: int) -> Callable[[datetime], Period]:
+    return lambda today: _whole("day", today - _step("day", count))
+
+
+# A month's name counts only beside a number or a preposition: "may" is also a verb, and "mar" is a sea.
+_READINGS: dict[str, Callable[..., Period]] = {
+    rf"({_YEAR}-\d\d-\d\d|(?:{_DAY} (?:of )?{_MONTH}|{_MONTH}\.? {_DAY})\b(?:,? ?{_YEAR})?)": _written("day"),
+    rf"({_MONTH},? (?:of )?{_YEAR})": _written("month"),
+    rf"(?:in|of|during|last|this|early|mid|late)[ -]({_MONTH})": _written("month"),
+    rf"(?:in|of|during) ({_YEAR})": _written("year"),
+    rf"{_COUNT} {_UNIT} (?:ago|back)": _ago,
+    rf"(?:past|last(?= {_COUNT.replace('(', '(?:')} )) (?:{_COUNT} )?{_UNIT}": _recent,
+    r"(last|this|previous) (week|month|year)(?! of)": _calendar,
+    rf"(?:last|past) (weekend|{'|'.join(_WEEKDAYS)})": _last_weekday,
+    r"day before yesterday": _days_back(2),
+    r"(?:yesterday|last night)": _days_back(1),
+    r"(?:earlier today|this morning|(?:said?|told|tell|asked|mention(?:ed)?|did)\b[^.?!|]{0,40} today)": _days_back(0),
+}
+_PHRASES = [(re.compile(rf"\b{pattern}\b"), period) for pattern, period in _READINGS.items()]

@@ -1,0 +1,76 @@
+"""Offers messages and single passages in order of likelihood per token, which is how a budget is best filled."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rawrag.pool import Floats, Mask, Piece
+from rawrag.postings import Ints
+from rawrag.ranking.changes import best
+from rawrag.ranking.matches import Matches
+
+REACH = 850  # characters of a message that come back as one excerpt
+OVERHEAD = 24  # what a label and a share of a date header take, in characters
+PART_OF_LONG = 0.3  # a message longer than the reach may be needed in several places
+SHORT_REPLY_TERMS = 12
+_FIRST_BLOCK = 192
+
+
+def offers(matches: Matches, whole: Floats, alone: Floats, left: Mask) -> Iterator[tuple[int, int, int]]:
+    """The first, best and last passage of each offer. Passages may be struck from `left` along the way."""
+    columns, starts = matches.columns, matches.message_starts
+    size = columns.stop - columns.start
+    message_size = np.add.reduceat(size, starts[:-1])
+    alone = alone + PART_OF_LONG * whole * (message_size > REACH)[matches.message]
+    worth = np.concatenate(
+        [np.add.reduceat(whole, starts[:-1]) / (np.minimum(message_size, REACH) + OVERHEAD), alone / (size + OVERHEAD)]
+    )
+    owner = np.concatenate([starts[:-1], np.arange(len(size))])
+    worth *= 1 + np.linspace(0, 1e-4, len(worth))  # of two equals, the later
+    block = _FIRST_BLOCK
+    while (numbers := _next(worth, block)).size:
+        for number in numbers.tolist():
+            if (passage := number - len(message_size)) >= 0:
+                yield passage, passage, passage
+            else:
+                first, stop = int(starts[number]), int(starts[number + 1])
+                yield _stretch(whole, size, first, stop, message_size[number] <= REACH)
+        worth[numbers] = 0
+        worth *= left[owner]
+        block *= 2
+
+
+def companion(matches: Matches, first: int, last: int) -> list[Piece]:
+    """A short reply, such as "Yes, that one", and the words that it answers come together."""
+    pool, columns = matches.pool, matches.columns
+    for reply, prompt in ((first, int(columns.previous[first])), (int(pool.following[last]), last)):
+        if min(reply, prompt) < 0 or columns.start[reply]:
+            continue
+        other = prompt if reply == first else reply
+        short = matches.message_terms[matches.message[reply]] <= SHORT_REPLY_TERMS
+        two_speakers = columns.kind[reply] != columns.kind[prompt] or columns.name[reply] != columns.name[prompt]
+        if short and two_speakers and pool.allowed[other] and (reply == first or matches.asks[prompt]):
+            return pool.pieces(other)
+    return []
+
+
+def _next(worth: Floats, count: int) -> Ints:
+    numbers = best(worth, count)
+    numbers = numbers[np.argsort(-worth[numbers])]
+    return numbers[worth[numbers] > 0]
+
+
+def _stretch(likelihood: Floats, size: Ints, start: int, stop: int, fits: bool) -> tuple[int, int, int]:
+    """The whole message, or as much of it as the reach allows, grown from its best passage."""
+    first = centre = last = start + int(likelihood[start:stop].argmax())
+    if fits:
+        return start, centre, stop - 1
+    room = REACH - size[centre]
+    while room > 0 and (first > start or last < stop - 1):
+        if last == stop - 1 or (first > start and likelihood[first - 1] > likelihood[last + 1]):
+            first -= 1
+            room -= size[first]
+        else:
+            last += 1
+            room -= size[last]
+    return first, centre, last

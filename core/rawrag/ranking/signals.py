@@ -1,0 +1,196 @@
+"""The ranking's signals. Each gives a value for every passage, or None if it has nothing to say of this query."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rawrag.keywords import FIRST_PERSON
+from rawrag.pool import Floats
+from rawrag.postings import Ints
+from rawrag.ranking.matches import Matches, at
+
+Values = NDArray[Any]
+Signal = Callable[[Matches], Values | None]
+
+SIGNALS: dict[str, Signal] = {}
+
+
+def signal(function: Signal) -> Signal:
+    SIGNALS[function.__name__] = function
+    return function
+
+
+# The passage and the query.
+
+
+@signal
+def cosine(m: Matches) -> Values:
+    return m.cosine
+
+
+@signal
+def very_close(m: Matches) -> Values:
+    """Past two deviations, more likeness is weaker evidence."""
+    return np.maximum(m.cosine - 2, 0)
+
+
+@signal
+def keywords(m: Matches) -> Values:
+    return m.bm25
+
+
+@signal
+def coverage(m: Matches) -> Values:
+    return m.coverage(m.held)
+
+
+@signal
+def expected_answer(m: Matches) -> Values | None:
+    """It holds a time for "when", or a number for "how many"."""
+    return (m.columns.marks & expected).astype(bool) if (expected := m.query.expected_marks) else None
+
+
+@signal
+def other_speaker(m: Matches) -> Values | None:
+    return ~m.pool.named(m.query.speaker) if m.query.speaker else None
+
+
+# What is around it.
+
+
+@signal
+def nearby_keywords(m: Matches) -> Values:
+    return m.coverage(m.held_nearby)
+
+
+@signal
+def wide_keywords(m: Matches) -> Values:
+    """The terms within four passages on each side."""
+    back, on = (_three_steps(step) for step in (m.columns.previous, m.pool.following))
+    return m.coverage(m.held_nearby | at(m.held_nearby, back) | at(m.held_nearby, on))
+
+
+@signal
+def next_cosine(m: Matches) -> Values:
+    return at(m.cosine, m.pool.following)
+
+
+@signal
+def answers_cosine(m: Matches) -> Values:
+    """It answers a question that is like the query."""
+    return at(np.maximum(m.cosine, 0) * m.asks, m.prompt)
+
+
+@signal
+def answers_keywords(m: Matches) -> Values:
+    return at(m.bm25 * m.asks, m.prompt)
+
+
+@signal
+def prompt_cosine(m: Matches) -> Values:
+    """The best match in the message that it follows."""
+    return at(np.maximum.reduceat(m.cosine, m.message_starts[:-1])[m.message], m.prompt)
+
+
+@signal
+def prompt_keywords(m: Matches) -> Values:
+    return at(m.coverage(np.bitwise_or.reduceat(m.held, m.message_starts[:-1]))[m.message], m.prompt)
+
+
+@signal
+def session_cosine(m: Matches) -> Values:
+    """The best match on that day of its session."""
+    return _best_of_group(m.cosine, m.columns.sitting)
+
+
+@signal
+def session_keywords(m: Matches) -> Values:
+    return _best_of_group(m.bm25, m.columns.sitting)
+
+
+# When it was said.
+
+
+@signal
+def in_period(m: Matches) -> Values | None:
+    return np.any([before + after == 0 for before, after in m.days_outside], axis=0) if m.days_outside else None
+
+
+@signal
+def near_period(m: Matches) -> Values | None:
+    """People tell of things in the days after, and plan them in the days before."""
+    return (
+        np.max([np.exp(-before / 4 - after / 10) for before, after in m.days_outside], axis=0)
+        if m.days_outside
+        else None
+    )
+
+
+@signal
+def first_or_last(m: Matches) -> Values | None:
+    """For "the first time" or "most recently": how little of the good matches lies further that way."""
+    if not (direction := m.query.direction):
+        return None
+    order = np.argsort(m.columns.time, kind="stable")[::direction]
+    mass = np.exp(np.minimum(m.cosine, 4) + 4 * m.bm25 + 2 * m.by_user)[order] * m.pool.allowed[order]
+    passed = np.empty(m.pool.size, np.float32)
+    passed[order] = mass.cumsum() / max(mass.sum(), 1e-6)
+    return passed
+
+
+# What sort of passage it is.
+
+
+@signal
+def length(m: Matches) -> Values:
+    return np.log1p(m.columns.terms, dtype=np.float32)
+
+
+@signal
+def message_length(m: Matches) -> Values:
+    """A long message gets no advantage from its many passages."""
+    return np.log1p(m.message_terms, dtype=np.float32)[m.message]
+
+
+@signal
+def question(m: Matches) -> Values:
+    return m.asks & m.by_user
+
+
+@signal
+def first_person(m: Matches) -> Values:
+    return (m.columns.marks & FIRST_PERSON).astype(bool) & m.by_user
+
+
+@signal
+def opening(m: Matches) -> Values:
+    """People begin a conversation with their news."""
+    return at(m.columns.sitting + 1, m.prompt) != m.columns.sitting + 1
+
+
+@signal
+def novelty(m: Matches) -> Values:
+    """Words that are hardly used elsewhere: names, places, particulars."""
+    return np.log1p(m.columns.rare_terms, dtype=np.float32)
+
+
+@signal
+def digression(m: Matches) -> Values:
+    """How unlike its neighbours it is, as an aside would be. Zero if that isn't known yet."""
+    known = (m.embedded & at(m.embedded, m.columns.previous)).astype(np.float32)
+    likeness = m.columns.likeness.astype(np.float32) * known
+    unlike = (likeness.sum() / max(known.sum(), 1) * known - likeness) / 1000
+    return (unlike + at(unlike, m.pool.following)) / np.maximum(known + at(known, m.pool.following), 1)
+
+
+def _three_steps(step: Ints) -> Ints:
+    padded = np.append(step, -1)
+    return padded.take(padded.take(step))
+
+
+def _best_of_group(values: Floats, groups: Ints) -> Floats:
+    best = np.zeros(groups.max() + 1, np.float32)
+    np.maximum.at(best, groups, values)
+    return best.take(groups)

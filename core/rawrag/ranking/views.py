@@ -1,0 +1,29 @@
+"""The ways in which a passage can be what a query needs, and how far each kind of query leans on each."""
+
+from typing import Literal, NamedTuple
+
+
+class View(NamedTuple):
+    weights: str  # which of the preset's sets of weights scores it
+    speakers: Literal["user", "others", "all"]
+    whole_messages: bool
+
+
+VIEWS = {
+    # What the user said on the query's subject, and what they were told. Both need their whole message.
+    "statement": View("conversation", "user", True),
+    "answer": View("conversation", "others", True),
+    # A fact that the user dropped in passing, and a short one that they were given.
+    "aside": View("aside", "user", False),
+    "tip": View("tip", "others", False),
+    # Whatever matches, whoever said it. Its score is the one that a hit shows.
+    "match": View("match", "all", False),
+}
+
+# In the order of VIEWS. One ranking can't serve both: what finds the subject of a question buries a task's asides.
+SHARES = {
+    "question": (0.84, 0.10, 0.02, 0.01, 0.03),
+    "you said": (0.20, 0.68, 0.02, 0.05, 0.05),
+    "request": (0.45, 0.08, 0.33, 0.09, 0.05),
+    "task": (0.06, 0.02, 0.68, 0.18, 0.06),
+}
