@@ -1,5 +1,6 @@
 """Long-term memory for chains and `AgentExecutor`."""
 
+import asyncio
 import warnings
 from typing import Any
 
@@ -13,6 +14,7 @@ from langchain_rawrag.messages import to_message, to_utterance
 from langchain_rawrag.tracing import trace
 from rawrag.conversation.link import Link, Store
 from rawrag.conversation.session import Session
+from rawrag.conversation.tools import forget_calls
 from rawrag.conversation.utterances import Utterance
 from rawrag.errors import InputError
 from rawrag.messages import text_of
@@ -82,6 +84,14 @@ class RawRAGMemory(BaseMemory):
         return get_buffer_string(self.buffer_as_messages, self.human_prefix, self.ai_prefix)
 
     def load_memory_variables(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        forget_calls.set([])
+        return self._variables(inputs)
+
+    async def aload_memory_variables(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        forget_calls.set([])  # in the chain's own context, which its tools inherit
+        return await asyncio.to_thread(self._variables, inputs)
+
+    def _variables(self, inputs: dict[str, Any]) -> dict[str, Any]:
         prompt = self._session.prompt(self._question(inputs) if self._own(inputs) else None)
         trace(prompt.recalled, self.callbacks)
         messages, excerpts = _words(prompt.utterances), prompt.recalled.context.text
@@ -91,6 +101,9 @@ class RawRAGMemory(BaseMemory):
         return {self.memory_key: "\n".join(filter(None, [excerpts, recent]))}
 
     def save_context(self, inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
+        if (calls := forget_calls.get()) and self.user_id in calls:  # the request names the fact again
+            calls.clear()
+            return
         turn = [Utterance("user", self._question(inputs))]
         for number, (action, result) in enumerate(outputs.get("intermediate_steps") or ()):
             turn.append(Utterance("assistant", "", calls={str(number): action.tool}))

@@ -17,6 +17,8 @@ from rawrag.conversation.thread import Thread
 from rawrag.conversation.utterances import Utterance
 from rawrag.messages import check_id, check_optional_id
 
+_TOOL_NODES = frozenset({"tools", "tool", "tool_node", "action"})  # what graphs usually call the node that runs tools
+
 
 class OpenTurn(TypedDict):
     """What a turn needs after an interrupt, and the next turn after a failure. It is checkpointed, so holds no text."""
@@ -106,7 +108,7 @@ class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
         prompt = self._thread(turn, request.runtime).prompt(utterances[:start], utterances[start:])
         trace(prompt.recalled)
         excerpts = prompt.recalled.context.text
-        messages = [
+        messages: list[Any] = [
             with_excerpts(each.original, excerpts) if excerpts and each is prompt.question else each.original
             for each in prompt.utterances
         ]
@@ -124,9 +126,6 @@ class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
             str(info.thread_id) if info and info.thread_id not in (None, "") else self.session_id,
             delegated=any(caller.partition(":")[0].lower() in _TOOL_NODES for caller in callers),
         )
-
-
-_TOOL_NODES = frozenset({"tools", "tool", "tool_node", "action"})
 
 
 def _start(messages: Sequence[BaseMessage | Utterance], turn: OpenTurn | None) -> int:

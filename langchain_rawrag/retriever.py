@@ -28,7 +28,8 @@ class RawRAGRetriever(BaseRetriever):
 
     def __init__(self, store: Store | None = None, *, user_id: str | None = None, **options: Any) -> None:
         fields = {name: options.pop(name) for name in type(self).model_fields if name in options}
-        super().__init__(**fields | {"user_id": check_optional_id(user_id, "user_id")})
+        fields["user_id"] = check_optional_id(user_id, "user_id")
+        super().__init__(**fields)
         self._filters = {name: options.pop(name) for name in RECALL_FILTERS if name in options}
         self._link = Link.of(store, options)
 

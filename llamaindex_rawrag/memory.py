@@ -58,7 +58,8 @@ class RawRAGMemory(BaseMemory):
         chat_store_key: str | None = None,
         **kwargs: Any,
     ) -> Self:
-        memory = cls(**{"session_id": chat_store_key} | kwargs)
+        kwargs.setdefault("session_id", chat_store_key)
+        memory = cls(**kwargs)
         if chat_history:
             memory.set(chat_history)
         return memory

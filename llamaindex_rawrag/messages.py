@@ -101,7 +101,7 @@ def _form(message: ChatMessage) -> dict[str, Any]:
     blocks = [
         {"block_type": "text", "length": len(block.text)}
         if isinstance(block, TextBlock)
-        else _plain_json(block.model_dump(exclude_none=True))
+        else block.model_dump(mode="json", exclude_none=True, fallback=str)
         for block in message.blocks
     ]
     return {"role": message.role.value, "blocks": blocks, "extras": _plain_json(message.additional_kwargs)}

@@ -1,8 +1,8 @@
 """Shows a turn's recall to LlamaIndex's instrumentation."""
 
-from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.instrumentation.events.retrieval import RetrievalEndEvent
 from llama_index.core.schema import NodeWithScore, TextNode
+from llama_index_instrumentation import get_dispatcher
 
 from rawrag.context import Hit
 from rawrag.conversation.recalling import Recalled, details

@@ -4,7 +4,7 @@ import re
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from rawrag.context import Context, Hit
@@ -39,6 +39,13 @@ class Recalled:
     context: Context = field(default_factory=Context)
     sizes: dict[str, int] = field(default_factory=dict)
     fresh: bool = False  # False at a turn's later steps, which reuse the recall of its first
+
+
+@dataclass(frozen=True)
+class Prompt:
+    utterances: list[Utterance]
+    question: Utterance | None  # the one among them that the excerpts go with
+    recalled: Recalled
 
 
 class Recent:
@@ -99,7 +106,7 @@ def recall_once(
     key = id(memory), user_id, session_id
     basis = question.id, question.text, link.shared, link.max_tokens, [state and state.epoch for state in states]
     if question.id and (known := open_turns.get(key)) and known[0] == basis:
-        return replace(known[1], fresh=False)
+        return Recalled(known[1].query, known[1].context, known[1].sizes)
     query = query_for(question.text, past)
     context = Context()
     if max_tokens is None or max_tokens > 0:

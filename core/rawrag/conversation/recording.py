@@ -32,7 +32,8 @@ def may_store(link: Link, user_id: str, session_id: str | None, utterance: Utter
     return bool(link.remember(replace(message, user_id=user_id, session_id=session_id, agent_id=link.agent_id)))
 
 
-def as_message(utterance: Utterance, **notes: Any) -> Message:
+def as_message(utterance: Utterance, *, interim: bool = False, forms: Sequence[dict[str, Any]] = ()) -> Message:
+    notes = {INTERIM: interim and utterance.role != "user", "forms": forms}
     notes = {name: value for name, value in notes.items() if value}
     name = (utterance.name or "").strip() or None
     return Message(utterance.role, utterance.text, name, utterance.id, metadata={OURS: notes} if notes else None)
@@ -49,14 +50,21 @@ def without_excerpts(link: Link, text: str) -> str:
 
 
 def record(
-    link: Link, user_id: str, session_id: str | None, messages: Sequence[Message], *, retries: bool
+    link: Link,
+    user_id: str,
+    session_id: str | None,
+    messages: Sequence[Message],
+    answering: Sequence[str] | None = None,
 ) -> list[str]:
-    """Stores those that are new, in one transaction. Gives the id under which each is known."""
+    """Stores those that are new, in one transaction. Gives the id under which each is known.
+
+    `answering` holds the ids of a live turn's questions. Once one is erased, nothing more of that turn is stored.
+    """
     memory = link.memory
     if not (batch := check_batch(messages, user_id, session_id, link.agent_id)):
         return []
     with memory.database.snapshot() as connection:
-        ids, new = _sift(connection, user_id, session_id or "", batch, retries)
+        ids, new = _sift(connection, user_id, session_id or "", batch, answering)
     memory.add(new, user_id=user_id, embed=False)
     if asked := [id for id, message in zip(ids, batch, strict=True) if message.role == "user"]:
         open_turns.put((memory.database.name, user_id), asked)
@@ -91,14 +99,16 @@ def alias(id: str, session_id: str | None) -> str:
 
 
 def _sift(
-    connection: Connection, user_id: str, session_id: str, batch: list[Message], retries: bool
+    connection: Connection, user_id: str, session_id: str, batch: list[Message], answering: Sequence[str] | None
 ) -> tuple[list[str], list[Message]]:
     ids = [message.id or "" for message in batch]
     candidates = [*ids, *(alias(id, session_id) for id in ids)]
     stored = {record.id: record for record in log.by_id(connection, user_id, candidates)}
-    erased = log.erased_among(connection, user_id, candidates)
+    erased = log.erased_among(connection, user_id, [*candidates, *(answering or ())])
+    if not erased.isdisjoint(answering or ()):
+        return ids, []
     unanswered: list[Record] = []
-    if retries and any(message.role == "user" and message.id not in stored for message in batch):
+    if answering is not None and any(message.role == "user" and message.id not in stored for message in batch):
         unanswered = _unanswered(threads.last_rows(connection, user_id, session_id))
     new = []
     for at, message in enumerate(batch):

@@ -5,16 +5,9 @@ from dataclasses import dataclass, replace
 
 from rawrag.conversation import recording, window
 from rawrag.conversation.link import Link
-from rawrag.conversation.recalling import Recalled, recall_once
+from rawrag.conversation.recalling import Prompt, Recalled, recall_once
 from rawrag.conversation.utterances import Turn, Utterance, asks_to_forget, name_results, turns, uses_our_tools
 from rawrag.store import log, threads
-
-
-@dataclass(frozen=True)
-class Prompt:
-    utterances: list[Utterance]
-    question: Utterance | None  # the one among them that the excerpts go with
-    recalled: Recalled
 
 
 @dataclass(frozen=True)
@@ -57,7 +50,7 @@ class Thread:
         name_results(utterances)
         said = [utterance for turn in turns(utterances) if not asks_to_forget(turn) for utterance in turn]
         messages = list(map(recording.as_message, self._storable(said)))
-        ids = recording.record(self.link, self.user_id, self.session_id, messages, retries=False)
+        ids = recording.record(self.link, self.user_id, self.session_id, messages)
         recording.end_turn(self.link, self.user_id, self.session_id)
         self.link.memory.embed_pending(user_id=self.user_id)
         return len(ids)
@@ -66,11 +59,9 @@ class Thread:
         if asks_to_forget(turn):
             recording.withdraw(self.link, self.user_id, self._resolved(turn))
             return []
-        messages = [
-            recording.as_message(utterance, interim=interim and utterance.role != "user")
-            for utterance in self._storable(part)
-        ]
-        return recording.record(self.link, self.user_id, self.session_id, messages, retries=True)
+        messages = [recording.as_message(utterance, interim=interim) for utterance in self._storable(part)]
+        asked = [utterance.id for utterance in turn if utterance.role == "user" and utterance.id]
+        return recording.record(self.link, self.user_id, self.session_id, messages, answering=asked)
 
     def _storable(self, utterances: Sequence[Utterance]) -> list[Utterance]:
         said = (
@@ -98,24 +89,26 @@ class Thread:
         if not past:
             return [], []
         stored, erased = self._look_up([each.id for turn in past for each in turn if each.id])
-        ours: list[Turn] = []
-        layout: list[Turn | int] = []  # a turn that isn't stored, or the number of one that is
+        ours: dict[int, Turn] = {}
+        staying: dict[int, Turn] = {}
         opener = past[0][0]
-        for turn in past:
+        for at, turn in enumerate(past):
             retried = turn[0].text == opener.text and turn[0].id not in stored and turn[0].id not in erased
             opener = opener if retried else turn[0]
-            if opener.id in erased:
-                continue
-            turn = [utterance for utterance in turn if utterance.id not in erased] if erased else turn
-            if opener.id in stored:
-                layout.append(len(ours))
-                ours.append(turn)
-            else:
-                layout.append(window.presentable(turn) if _is_touched(turn, erased) else turn)
+            left = [utterance for utterance in turn if utterance.id not in erased]
+            if opener.id in stored and opener.id not in erased:
+                ours[at] = left
+            elif opener.id not in erased:
+                staying[at] = window.presentable(left) if left != turn or any(map(uses_our_tools, turn)) else turn
         link = self.link
-        recent = window.recent(ours, link.memory.count_tokens, link.recent_tokens, link.recent_turns)
-        staying = dict(enumerate(recent, len(ours) - len(recent)))
-        kept = [turn for item in layout if (turn := staying.get(item) if isinstance(item, int) else item)]
+        recent = window.recent(list(ours.values()), link.memory.count_tokens, link.recent_tokens, link.recent_turns)
+        staying |= zip(reversed(ours), reversed(recent), strict=False)
+        # An instruction isn't stored either, so its last copy outlasts the turn that it came in.
+        instructions = {each.text: (at, each) for at, turn in enumerate(past) for each in turn if each.role == "system"}
+        for at, instruction in instructions.values():
+            if instruction not in staying.setdefault(at, []):
+                staying[at].append(instruction)
+        kept = [turn for _, turn in sorted(staying.items()) if turn]
         shown = [utterance for turn in kept for utterance in turn]
         ids = [stored[utterance.id] for utterance in shown if utterance.id and utterance.id in stored]
         return kept, ids + self._copies([utterance for utterance in shown if utterance.id not in stored])
@@ -147,8 +140,3 @@ class Thread:
 
 def _last_question(utterances: Sequence[Utterance]) -> Utterance | None:
     return next((utterance for utterance in reversed(utterances) if utterance.role == "user"), None)
-
-
-def _is_touched(turn: Turn, erased: set[str]) -> bool:
-    """Whether a turn that isn't ours to trim may hold, or have lost, erased text."""
-    return bool(erased) or any(map(uses_our_tools, turn))

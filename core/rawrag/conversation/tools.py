@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from rawrag.conversation.link import Link
@@ -28,6 +29,9 @@ QUERY_DESCRIPTION = "What to look for, in plain words."
 IDS_DESCRIPTION = "Ids from the results of a search."
 
 _SHORT_ID = re.compile(r"m([0-9]{1,15})-[0-9a-f]{6}")
+
+# For a memory that is never shown the turn's tool calls: it sets a list here, and each call to forget adds to it.
+forget_calls: ContextVar[list[str] | None] = ContextVar("rawrag_forget_calls", default=None)
 
 
 def search(link: Link, user_id: str, query: str) -> list[dict[str, Any]]:
@@ -58,6 +62,8 @@ def search_text(link: Link, user_id: str, query: str) -> str:
 
 def forget(link: Link, user_id: str, ids: Sequence[str]) -> int:
     """Erases the exchanges that the search's ids point at, since a reply so often repeats the fact. All or none."""
+    if (calls := forget_calls.get()) is not None:
+        calls.append(user_id)
     if link.remember is False:
         raise InputError("This memory is read-only, so nothing was erased.")
     if isinstance(ids, str) or not 1 <= len(ids) <= MOST_IDS:
