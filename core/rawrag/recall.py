@@ -18,7 +18,7 @@ from rawrag.policy import Policy
 from rawrag.pool import Floats, Pool
 from rawrag.presets import Preset
 from rawrag.ranking import upkeep
-from rawrag.ranking.query import Query, gist
+from rawrag.ranking.query import gist
 from rawrag.recipe import Recipe
 from rawrag.store.database import Database
 from rawrag.store.log import instant
@@ -57,13 +57,16 @@ def recall_from(pool: Pool, recipe: Recipe, request: Request) -> Context:
     candidates, now, policy = upkeep.always(pool), instant(request.now), request.policy
     archived = upkeep.FromArchive([], set())
     if request.query.strip():
-        query = Query(request.query, _vector(recipe, request.query, pool), request.now)
+        query = ranking.ask(request.query, request.now, pool, lambda text: _vector(recipe, text, pool))
         if not request.include_archived and pool.columns.archived.any():
             upkeep.reopen(pool)
-            archived = upkeep.from_archive(query, pool, request.regrets)
+            if not query.is_small_talk:
+                archived = upkeep.from_archive(query, pool, request.regrets)
         ranked = ranking.rank(query, pool, request.preset, request.reranker, request.explain)
         if policy.rank_recency or policy.rank_frequency:
             ranked = upkeep.reweighed(ranked, policy, request.uses.of, now)
+        if policy.as_tickets:
+            ranked = upkeep.with_fixes(ranked, pool)
         ranked = itertools.chain(archived.candidates, ranked)
         candidates = itertools.chain(candidates, itertools.islice(ranked, request.preset.keep))
     layout = Layout(request.preset.template, request.now, request.user_id, pool.names)
@@ -95,7 +98,7 @@ def _vector(recipe: Recipe, text: str, pool: Pool) -> Floats | None:
         vector = recipe.query_vector(gist(text))
     except Exception as error:
         warning = f"The embedder failed on the query ({type(error).__name__}), so only keywords were searched."
-        warnings.warn(warning, RawRAGWarning, stacklevel=4)
+        warnings.warn(warning, RawRAGWarning, stacklevel=7)
         return None
     recipe.require_width(width, len(vector))
     return vector

@@ -40,7 +40,7 @@ def retire(database: Database, recipe: Recipe, user_id: str, filters: Filters) -
         if not writer or not leaving:
             return 0
         places, now = [record.place for record in leaving], log.instant(datetime.now(UTC))
-        undone = _undo_summaries(writer, places)
+        undone = _undo_summaries(writer, leaving)
         archive.release(writer.connection, user_id, places)
         log.change(writer.connection, user_id, places, archived_at=now, folded_into=archive.RETIRED)
     return len(set(places) - undone)
@@ -62,13 +62,16 @@ def _changing(
 
 
 def _bring_back(writer: Writer, records: Sequence[Record]) -> None:
-    places = [record.place for record in records if record.archived_at is not None]
-    _undo_summaries(writer, places)
-    log.change(writer.connection, writer.user_id, places, archived_at=None, folded_into=None)
+    archived = [record for record in records if record.archived_at is not None]
+    _undo_summaries(writer, archived)
+    log.change(
+        writer.connection, writer.user_id, [record.place for record in archived], archived_at=None, folded_into=None
+    )
 
 
-def _undo_summaries(writer: Writer, places: Sequence[int]) -> set[int]:
+def _undo_summaries(writer: Writer, records: Sequence[Record]) -> set[int]:
     """A source that leaves its summary loses the link by which `forget` would reach it, so the summary goes now."""
+    places = [record.place for record in records if not archive.is_summary(record)]
     if summaries := archive.summaries_of(writer.connection, writer.user_id, places):
         writer.erase(summaries)
     return set(summaries)

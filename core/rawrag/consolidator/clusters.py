@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rawrag.index import Ints
 from rawrag.pool import Floats, Mask
+from rawrag.postings import Ints
 
 LARGEST_CELL = 3000  # rows that are all compared with each other
 _BRANCHES = 16

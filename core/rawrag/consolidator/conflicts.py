@@ -1,28 +1,120 @@
-"""Finds where agents disagree."""
+"""Finds where agents disagree: vectors find one subject, and words or an LLM find the difference."""
 
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rawrag.cache import indexes
+from rawrag.chunker import Windows
 from rawrag.consolidator import wording
-from rawrag.consolidator.history import Sides
+from rawrag.consolidator.clusters import cells
+from rawrag.consolidator.questions import Questions
 from rawrag.consolidator.report import LLM, Conflict
-from rawrag.ranking.nearest import neighbours
-from rawrag.recipe import Recipe
-from rawrag.store import log
+from rawrag.embedding import Embedding
+from rawrag.messages import encodable
+from rawrag.pool import Floats
+from rawrag.ranking.query import gist
+from rawrag.recipe import Recipe, unit
 from rawrag.store.database import Database
+from rawrag.store.log import Record
+
+ONE_SUBJECT = 0.65  # the cosine from which two statements are compared
+NEAREST = 4  # earlier statements by other agents that each is compared with
+SHARED_WORDS = 0.5  # of the shorter statement's words, for the two to be about one thing
+LONGEST_VERDICT = 2000
+
+CONFIRM = (
+    "Two agents wrote the messages below. Are they about the same thing, and do they disagree, "
+    "so that both can't be true at once? Begin your reply with yes or no."
+)
+
+_IDENTIFIED = re.compile(r"\b(order|invoice|account|customer|user|server|room|shipment)\b[ :#]{0,3}([\w-]*\d[\w-]*)")
+
+
+class Statement(NamedTuple):
+    record: Record
+    text: str
+    words: tuple[str, ...]
 
 
 def conflicts(database: Database, recipe: Recipe, user_id: str, llm: LLM | None) -> list[Conflict]:
-    sides = Sides()
-    with database.snapshot() as connection:
-        notes = [r for r in log.latest(connection, user_id) if r.agent_id and r.archived_at is None]
-        for note in notes:
-            sides.add([note])
-        sides.load(connection, recipe, user_id)
-    if not notes:
-        return []
-    vectors = sides.vectors(recipe)
-    facts = [wording.facts(wording.words(note.content), frozenset()) for note in notes]
-    return [
-        Conflict(notes[row].message(), notes[at].message(), float(cosine), "facts differ")
-        for at, near in enumerate(zip(*neighbours(vectors, vectors, 8), strict=True))
-        for cosine, row in zip(*near, strict=True)
-        if row < at and cosine > 0.7 and notes[row].agent_id != notes[at].agent_id and facts[row] != facts[at]
-    ]
+    """The most recent first."""
+    judge = None if llm is None else Questions(llm)
+    statements, vectors = _statements(database, recipe, user_id)
+    names = wording.names_in(statement.text for statement in statements)
+    found: dict[tuple[int, int], Conflict] = {}
+    for earlier, later, cosine in _pairs(statements, vectors):
+        key = later.record.place, earlier.record.place
+        if key in found or earlier.words == later.words or _other_things(earlier.text, later.text):
+            continue
+        why = _difference(earlier.words, later.words, names)
+        if judge:  # which sees a disagreement in any words, so it gets the pairs that the rules would pass too
+            entries = [{"from": each.record.agent_id, "text": each.text} for each in (earlier, later)]
+            if verdict := judge.ask(CONFIRM, entries, LONGEST_VERDICT):
+                why = "the LLM confirms it" if wording.words(verdict)[:1] == ("yes",) else None
+        if why:
+            found[key] = Conflict(earlier.record.message(), later.record.message(), cosine, why)
+    if judge:
+        judge.warn("Those pairs were judged by their words alone.")
+    return [found[key] for key in sorted(found, reverse=True)]
+
+
+def _statements(database: Database, recipe: Recipe, user_id: str) -> tuple[list[Statement], Floats]:
+    """Agents' live passages, the oldest first. Of those that one agent repeats, only the last."""
+    Embedding(database, recipe).run([user_id])
+    if not (snapshot := indexes.current(database, recipe, user_id)):
+        return [], np.zeros((0, 0), np.float32)
+    records, columns = snapshot.source.records, snapshot.columns
+    in_windows = isinstance(recipe.chunker, Windows)  # which run over several agents' messages
+    if in_windows:
+        texts = [(record, gist(record.content)) for record in list(records)]
+    else:
+        spans = zip(columns.message.tolist(), columns.start.tolist(), columns.stop.tolist(), strict=True)
+        texts = [(records[at], records[at].content[start:stop]) for at, start, stop in spans]
+    last = {
+        (record.agent_id, text): row
+        for row, (record, text) in sorted(enumerate(texts), key=lambda each: each[1][0].created_at)
+        if record.agent_id and record.archived_at is None and text.strip()
+    }
+    rows = sorted(last.values(), key=lambda row: (texts[row][0].created_at, row))
+    statements = [Statement(*texts[row], wording.words(wording.without_formalities(texts[row][1]))) for row in rows]
+    if in_windows and rows:
+        return statements, unit(recipe.vectors([encodable(statement.text) for statement in statements]))
+    return statements, snapshot.vectors[rows]
+
+
+def _pairs(statements: Sequence[Statement], vectors: Floats) -> Iterator[tuple[Statement, Statement, float]]:
+    _, agents = np.unique([statement.record.agent_id for statement in statements], return_inverse=True)
+    for cell in cells(np.arange(len(statements)), vectors):
+        cosines = np.tril(vectors[cell] @ vectors[cell].T, -1) * (agents[cell][:, None] != agents[cell])
+        for row, near in zip(cell, cosines, strict=True):
+            close = np.flatnonzero(near >= ONE_SUBJECT)
+            for at in close[np.argsort(-near[close], kind="stable")[:NEAREST]]:
+                yield statements[cell[at]], statements[row], float(near[at])
+
+
+def _other_things(one: str, other: str) -> bool:
+    """Order 17 and order 18 may well differ."""
+    ours, theirs = (
+        {*_IDENTIFIED.findall(text.lower()), *(("ticket", number) for number in wording.ticket_numbers(text))}
+        for text in (one, other)
+    )
+    return not {kind for kind, _ in ours - theirs}.isdisjoint(kind for kind, _ in theirs - ours)
+
+
+def _difference(one: Sequence[str], other: Sequence[str], names: frozenset[str]) -> str | None:
+    ours, theirs = (wording.telling_words(words) for words in (one, other))
+    only_ours, only_theirs = wording.lacking(ours, theirs), wording.lacking(theirs, ours)
+    if not ours or not theirs or (ours[0] in only_ours and theirs[0] in only_theirs and len(only_ours) <= 2):
+        return None  # they begin with different subjects
+    if min(len(only_ours) / len(ours), len(only_theirs) / len(theirs)) > 1 - SHARED_WORDS:
+        return None
+    if (wording.NOT in one) != (wording.NOT in other):
+        return "one denies what the other says"
+    if any(map(wording.is_number, only_ours)) and any(map(wording.is_number, only_theirs)):
+        return "the numbers differ"
+    if names.intersection(only_ours) and names.intersection(only_theirs):
+        return "the names differ"
+    return "one word differs" if len(only_ours) == len(only_theirs) == 1 else None

@@ -25,6 +25,8 @@ STEADY = 0.1  # the share of a problem's tickets from which a word is in steady 
 CONFIRMED = 3  # later tickets that outweigh any number of earlier ones
 MOST_CHANGES = 32  # that are looked for in one problem's fix
 RELATED_PROBLEM, SAME_FIXES = 0.45, 0.85  # cosines at which two wordings are taken for one problem
+STRAY_PROBLEM = 0.55  # the cosine at which one ticket is taken for another's problem, if both got the same fix
+COMMON = 6  # tickets, from which a problem has a history of its own
 _AFFIRMS = -1  # stands among a fix's words for the lack of a negation, so that a "do not" ends something
 
 Words = frozenset[int]
@@ -67,14 +69,28 @@ def _problems(history: History, policy: Policy) -> Iterator[list[Exchange]]:
     asked, answered = (
         unit(np.array([side[rows].sum(axis=0) for rows in wordings])) for side in (history.asked, history.answered)
     )
-    for merged in clusters(range(len(wordings)), (asked, RELATED_PROBLEM), (answered, SAME_FIXES)):
-        yield [history.exchanges[row] for row in sorted(row for at in merged for row in wordings[at])]
+    merged = clusters(range(len(wordings)), (asked, RELATED_PROBLEM), (answered, SAME_FIXES))
+    problems = sorted(([row for at in some for row in wordings[at]] for some in merged), key=len, reverse=True)
+    for rows in _with_strays(problems, history):
+        yield [history.exchanges[row] for row in sorted(rows)]
+
+
+def _with_strays(largest_first: Sequence[list[int]], history: History) -> Iterable[list[int]]:
+    """A typing slip or an odd wording leaves a ticket on its own. It joins a ticket that got the same fix."""
+    home = {row: number for number, rows in enumerate(largest_first) for row in rows}
+    problems = defaultdict(list)
+    for rows in clusters(list(home), (history.asked, STRAY_PROBLEM), (history.answered, SAME_FIXES)):
+        for row in rows:
+            problems[home[rows[0] if len(largest_first[home[row]]) < COMMON else row]].append(row)
+    return problems.values()
 
 
 def _chatter(problems: Sequence[Sequence[Exchange]]) -> Words:
     """Words that come with many different problems, and so tell none from another."""
-    common = [tickets for tickets in problems if len(tickets) >= 5]
-    said = Counter(word for tickets in common for word in wording.telling({w for t in tickets for w in t.asked}))
+    common = [
+        {word for t in tickets for word in t.asked + t.answered} for tickets in problems if len(tickets) >= COMMON
+    ]
+    said = Counter(word for words in common for word in wording.telling(words))
     return frozenset(word for word, count in said.items() if count >= max(5, len(common) / 4))
 
 
@@ -84,7 +100,7 @@ def _changes(tickets: Sequence[Exchange], chatter: Words) -> Iterator[tuple[list
     problems = [wording.telling(ticket.asked) - chatter for ticket in tickets]
     for _ in range(MOST_CHANGES):
         last = -1
-        for outdated, later in _first_changes(fixes, problems):
+        for outdated, later in _first_changes(fixes, problems, chatter):
             yield [tickets[at] for at in outdated], [tickets[at] for at in later]
             last = max(last, outdated[-1])
         if last < 0:
@@ -93,25 +109,26 @@ def _changes(tickets: Sequence[Exchange], chatter: Words) -> Iterator[tuple[list
         tickets, fixes, problems = tickets[last + 1 :], fixes[last + 1 :], problems[last + 1 :]
 
 
-def _first_changes(fixes: Sequence[Words], problems: Sequence[Words]) -> Iterator[tuple[list[int], list[int]]]:
+def _first_changes(
+    fixes: Sequence[Words], problems: Sequence[Words], chatter: Words
+) -> Iterator[tuple[list[int], list[int]]]:
     size = len(fixes)
     uses: dict[int, list[int]] = defaultdict(list)
     for at, fix in enumerate(fixes):
         for word in fix:
             uses[word].append(at)
-    stopped = {
-        word
-        for word, at in uses.items()
-        if _is_no_accident(len(at), at[-1] + 1, size) and size - at[-1] - 1 >= min(CONFIRMED, math.ceil(len(at) / 5))
-    }
+    stopped = {word for word, at in uses.items() if _is_no_accident(len(at), at[-1] + 1, size)}
     begun = [at for at in uses.values() if _is_no_accident(len(at), size - at[0], size)]
-    unusual = {word for word, at in uses.items() if len(at) <= 2} - stopped
+    unusual = {word for word, at in uses.items() if len(at) <= 2} - stopped - chatter
     for old in sorted({tuple(uses[word]) for word in stopped}, key=lambda at: (-len(at), at)):
         # Some agents change early and some late, but a word that begins long after is about something else.
         earliest, latest = old[len(old) // 2], old[-1] + CONFIRMED * (old[-1] + 1) / len(old)
         later = sorted({at for new in begun if earliest < new[0] <= latest for at in new if at > old[-1]})
-        outdated = [at for at in old if len(fixes[at] & stopped) >= len(fixes[at] & unusual)]
-        if later and outdated and _one_problem([problems[at] for at in old], [problems[at] for at in later]):
+        # A rare fix may share a word with the outdated one, but it has more words of its own.
+        own = unusual.difference(*(fixes[at] for at in later[:CONFIRMED]))
+        outdated = [at for at in old if len(fixes[at] & stopped) >= len(fixes[at] & own)]
+        confirmed = len(later) >= min(CONFIRMED, math.ceil(len(old) / 5))
+        if confirmed and outdated and _one_problem([problems[at] for at in old], [problems[at] for at in later]):
             yield outdated, later
 
 
@@ -124,8 +141,9 @@ def _is_no_accident(uses: int, within: int, size: int) -> bool:
 def _one_problem(before: Sequence[Words], after: Sequence[Words]) -> bool:
     """If a word marks most of one side and none of the other, the problem changed and not its fix."""
 
-    def marks(side: Sequence[Words], other: Iterable[Words]) -> bool:
+    def marks(side: Sequence[Words], other: Sequence[Words]) -> bool:
         counts = Counter(word for words in side for word in words)
-        return bool({word for word, count in counts.items() if count > len(side) / 2}.difference(*other))
+        shares = (counts[word] / len(side) for word in set(counts).difference(*other))
+        return any(share > 0.5 and (1 - share) ** len(other) < 5 * CHANCE for share in shares)
 
     return not marks(before, after) and not marks(after, before)

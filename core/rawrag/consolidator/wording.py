@@ -17,6 +17,7 @@ _TOKEN = regex.compile(
     r"(?:(?<![\w.])[-−+.])?\d+(?:[.,:/]\d+)*|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
     r"|[\p{L}\p{M}]+(?:['’]\p{L}+)?|[\p{S}%]"
 )
+_LABEL_A = re.compile(r"(?<=[a-z] )A\b")  # as in "plan A", which is no article
 _MID_SENTENCE = regex.compile(r"(?<=[\p{L}\p{N},] )\p{L}{2,}")
 _TICKET_NUMBER = re.compile(
     r"\b(?:ticket|case|incident|issue|request|ref|reference)(?: no\.?| number| id)?[ :#]{0,4}"
@@ -67,7 +68,7 @@ class Facts(NamedTuple):
 
 def words(text: str) -> tuple[str, ...]:
     """In order, without case, punctuation, articles and greetings, and with one sign for every negation."""
-    return tuple([word for token in _TOKEN.findall(text) for word in _plain(token)])
+    return tuple([word for token in _TOKEN.findall(_LABEL_A.sub("Ａ", text)) for word in _plain(token)])
 
 
 def facts(said: Iterable[str], names: frozenset[str]) -> Facts:
@@ -78,6 +79,16 @@ def facts(said: Iterable[str], names: frozenset[str]) -> Facts:
 def telling(said: Iterable[str]) -> frozenset[int]:
     """The stems of the words that aren't mere grammar."""
     return frozenset([_stem(word) for word in said if word not in _FUNCTION_WORDS])
+
+
+def telling_words(said: Iterable[str]) -> list[str]:
+    return [word for word in said if word not in _FUNCTION_WORDS and word != NOT]
+
+
+def lacking(said: Iterable[str], other: Iterable[str]) -> list[str]:
+    """The words of which the other text has no form."""
+    stems = set(map(_stem, other))
+    return [word for word in said if _stem(word) not in stems]
 
 
 def names_in(texts: Iterable[str]) -> frozenset[str]:
@@ -118,8 +129,7 @@ def _plain(token: str) -> tuple[str, ...]:
     if keywords.fold(word) in _NEGATIONS:
         return (NOT,)
     parts = (_CONTRACTIONS.get(part, part) if at else part for at, part in enumerate(word.split("'")))
-    # A capital A may be a label, as in "plan A".
-    return tuple(sys.intern(part) for part in parts if part not in _FILLER or token == "A")
+    return tuple(sys.intern(part) for part in parts if part not in _FILLER)
 
 
 @functools.lru_cache(maxsize=1 << 16)

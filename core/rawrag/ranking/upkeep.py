@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -11,9 +12,10 @@ import numpy as np
 from rawrag import keywords, postings
 from rawrag.budget import Candidate
 from rawrag.filters import Filters
-from rawrag.index import Index, Ints, Snapshot
+from rawrag.index import KINDS, Index, Snapshot
 from rawrag.policy import Policy
 from rawrag.pool import Floats, Mask, Piece, Pool
+from rawrag.postings import Ints
 from rawrag.ranking.query import Query, gist
 from rawrag.store import archive
 from rawrag.store.uses import Uses, usage
@@ -27,6 +29,8 @@ LEAST_SPAN = 8.0  # of scores, from no relevance to full, so that small differen
 STALE_MARGINS, LINKED_MARGINS = (0.15, 0.4), (0.3, 0.6)
 MOST_FROM_ARCHIVE = 3
 MOST_HOLDERS = 8  # passages that may hold a number for it to name something
+REACH = 4  # passages on each side of a match that may belong to its ticket
+_USER = KINDS.index("user")
 _STALE = np.iinfo(np.int64).min
 
 _links: weakref.WeakKeyDictionary[Index, Ints] = weakref.WeakKeyDictionary()
@@ -59,20 +63,31 @@ def reweighed(
     uses = {user_id: uses_of(user_id, own) for user_id, own in places.items()}
 
     def relevance(candidate: Candidate) -> float:
-        return policy.rank_relevance * (1 - (best - candidate.score) / span)
+        return 1 - (best - candidate.score) / span
 
-    def composite(candidate: Candidate) -> Candidate:
+    def composite(rank: int, candidate: Candidate) -> Candidate:
         piece = candidate.pieces[0]
         idle_days, times = usage(piece.record, piece.folded, uses[piece.record.user_id], now)
+        # A fact that changed, say, is offered early though it matches poorly.
+        by_rank = 1 - math.log1p(rank) / math.log(REWEIGHED)
         parts = {
-            "relevance": relevance(candidate),
+            "relevance": policy.rank_relevance * max(relevance(candidate), by_rank),
             "recency": policy.rank_recency * policy.recency(idle_days),
             "frequency": policy.rank_frequency * policy.frequency(times),
         }
         return candidate._replace(score=sum(parts.values()), signals=candidate.signals and candidate.signals | parts)
 
-    yield from sorted(map(composite, top), key=lambda candidate: -candidate.score)
-    yield from (candidate._replace(score=relevance(candidate)) for candidate in ranked)
+    yield from sorted(itertools.starmap(composite, enumerate(top)), key=lambda candidate: -candidate.score)
+    yield from (each._replace(score=policy.rank_relevance * min(relevance(each), 0)) for each in ranked)
+
+
+def with_fixes(ranked: Iterator[Candidate], pool: Pool) -> Iterator[Candidate]:
+    """A problem is of no use without its fix, nor a fix without its problem. The rest of a ticket comes next."""
+    for candidate in ranked:
+        yield candidate
+        if not candidate.divisible:  # a window holds both already
+            for number in _exchange(pool, candidate.passage, pool.allowed)[1:]:
+                yield candidate._replace(pieces=pool.pieces(number), passage=number)
 
 
 def reopen(pool: Pool) -> None:
@@ -131,7 +146,7 @@ def _link_of_each(part: Snapshot) -> Ints:
 
 def _holders(pool: Pool, words: Iterable[str]) -> list[Ints]:
     """For each of the words' terms, the passages that hold it."""
-    terms = np.unique(keywords.unpack(keywords.terms(" ".join(words))))
+    terms = keywords.search_terms(" ".join(words))
     by_part = [postings.occurrences(part.segments, terms, 2 * pool.size) for part in pool.parts]
     found = [
         np.concatenate(
@@ -159,14 +174,21 @@ def _share_of_words(query: Query, pool: Pool) -> Floats:
     return held
 
 
-def _exchange(pool: Pool, number: int, hidden: Mask) -> list[int]:
-    """The passage, with the question before it or the answer after it."""
-    user, message = pool.said_by("user"), pool.columns.message
-    numbers = [number]
-    if not user[number] and (before := int(pool.columns.previous[number])) >= 0 and hidden[before]:
-        numbers.append(before)
-    while len(numbers) < 6 and (number := int(pool.following[number])) >= 0 and hidden[number]:
-        if user[number] and message[number] != message[numbers[0]]:
+def _exchange(pool: Pool, number: int, among: Mask) -> list[int]:
+    """The passage, and then the nearest of those in the same question and answer."""
+    columns, numbers = pool.columns, [number]
+
+    def begins_exchange(at: int) -> bool:
+        return bool(columns.kind[at] == _USER and not columns.start[at])
+
+    at = number
+    while len(numbers) <= REACH and (at := int(pool.following[at])) >= 0 and among[at] and not begins_exchange(at):
+        if _USER not in columns.kind[[at, number]] and columns.message[at] != columns.message[number]:
+            break  # the next of an agent's notes
+        numbers.append(at)
+    at, most = number, len(numbers) + REACH
+    while len(numbers) < most and not begins_exchange(at) and (at := int(columns.previous[at])) >= 0 and among[at]:
+        if columns.kind[at] != _USER and columns.message[at] != columns.message[number]:
             break
-        numbers.append(number)
+        numbers.append(at)
     return numbers

@@ -1,10 +1,10 @@
 """When and how often messages were recalled. Buffered, so that recall stays a read."""
 
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Connection, bindparam, case, exists, select
+from sqlalchemy import BigInteger, Connection, bindparam, case, select
 
 from rawrag.policy import DAY
 from rawrag.store import schema, users
@@ -36,9 +36,13 @@ class UseBuffer:
         self._uses: dict[tuple[str, int], tuple[int, int]] = {}
         self._regrets: Counter[str] = Counter()
         table = schema.uses
-        row = [bindparam(column.name, type_=column.type) for column in table.c]
-        still_there = exists().where(schema.messages.c.user_id == row[0], schema.messages.c.place == row[1])
-        insert = database.insert(table).from_select(table.c.keys(), select(*row).where(still_there))
+        messages = schema.messages.c
+        counts = (bindparam(name, type_=BigInteger) for name in ("count", "last"))
+        # Selected from the messages, so that one erased since its recall leaves no row.
+        used = select(messages.user_id, messages.place, *counts).where(
+            messages.user_id == bindparam("user"), messages.place.in_(bindparam("places", expanding=True))
+        )
+        insert = database.insert(table).from_select(table.c.keys(), used)
         later = insert.excluded.last_used_at
         self._upsert = insert.on_conflict_do_update(
             index_elements=["user_id", "place"],
@@ -83,8 +87,9 @@ class UseBuffer:
                     connection.execute(select(schema.users.c.user_id).filter_by(user_id=user_id).with_for_update())
                 if regrets[user_id]:
                     users.change(connection, user_id, regrets=schema.users.c.regrets + regrets[user_id])
-            rows = [
-                {"user_id": user_id, "place": place, "times": times, "last_used_at": last}
-                for (user_id, place), (times, last) in uses.items()
-            ]
-            connection.execute(self._upsert, rows)
+            alike = defaultdict(list)  # all that one recall used takes one statement
+            for (user_id, place), (times, last) in uses.items():
+                alike[user_id, times, last].append(place)
+            for (user_id, times, last), places in alike.items():
+                for group in in_groups(places):
+                    connection.execute(self._upsert, {"user": user_id, "count": times, "last": last, "places": group})
