@@ -18,10 +18,12 @@ from rawrag.ranking.signals import SIGNALS
 
 _ASIDE = ["cosine", "very_close", "keywords", "length", "novelty", "digression"]
 USED = {
-    "conversation": [name for name in SIGNALS if name not in ("first_or_last", "prompt_keywords")],
+    "conversation": [
+        name for name in SIGNALS if name not in ("first_or_last", "coverage", "prompt_cosine", "prompt_keywords")
+    ],
     "aside": [*_ASIDE, "question", "first_person"],
     "tip": [*_ASIDE, "prompt_cosine", "prompt_keywords"],
-    "match": ["cosine", "keywords", "coverage"],
+    "match": ["cosine", "coverage"],
 }
 # No task names a speaker or a time, so the other sets take these from the one that questions fit.
 BORROWED = ("other_speaker", "in_period", "near_period")

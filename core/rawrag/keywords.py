@@ -28,6 +28,27 @@ _MARKED = dict.fromkeys(
     TIME_WORD,
 )
 
+# A question says "buy" where its answer says "bought", and a stemmer can't join those.
+_IRREGULAR = {
+    form: forms[0]
+    for forms in map(
+        str.split,
+        """become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
+        child children, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven, eat ate eaten,
+        feel felt, find found, fly flew flown, forget forgot forgotten, get got gotten, give gave given, go went gone goes,
+        grow grew grown, hear heard, hold held, keep kept, know knew known, lead led, leave left, lose lost, make made,
+        meet met, pay paid, ride rode ridden, run ran, say said, see saw seen, sell sold, send sent, sing sang sung,
+        sit sat, sleep slept, speak spoke spoken, spend spent, steal stole stolen, swim swam, take took taken, teach taught,
+        tell told, think thought, throw threw thrown, wake woke, wear wore worn, win won, write wrote written""".split(
+            ","
+        ),
+    )
+    for form in forms[1:]
+}
+# Rare in what people tell, so they would weigh much; but they only say that the query is a question.
+_ASKING = """what when where which who whom whose why how did does has have had was were is are do many much would could
+    qual quais quando onde quem como quanto quantos quanta quantas"""
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _RUNS = regex.compile(rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}\p{{So}}]--[{_UNSPACED}]]+)", regex.V1)
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe0f]")  # and Hebrew's and Arabic's optional vowels
@@ -50,8 +71,9 @@ def terms(text: str) -> bytes:
 
 
 def search_terms(text: str) -> NDArray[np.uint32]:
-    found = np.unique(unpack(terms(text)))
-    return found[found >= FIRST_HASH]
+    """The distinct terms to look for: without marks, and without question words unless there is nothing else."""
+    found = {term for term in unpack(terms(text)).tolist() if term >= FIRST_HASH}
+    return np.array(sorted(found - _asking_terms() or found), TERM)
 
 
 def marks(text: str) -> int:
@@ -61,6 +83,11 @@ def marks(text: str) -> int:
 
 def unpack(packed: bytes) -> NDArray[np.uint32]:
     return np.frombuffer(packed, TERM)
+
+
+@functools.cache
+def _asking_terms() -> frozenset[int]:
+    return frozenset(unpack(terms(_ASKING)).tolist())
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -93,5 +120,6 @@ def _forms(word: str) -> list[str]:
     """The English stem, and the first letters, which do a stemmer's work in most other languages."""
     if not hasattr(_local, "stem"):
         _local.stem = Stemmer.Stemmer("english", 0).stemWord
+    word = _IRREGULAR.get(word, word)
     stem: str = _local.stem(word)
     return [stem, f"{word[:PREFIX_LETTERS]}*"] if len(word) >= PREFIX_LETTERS and word.isalpha() else [stem]

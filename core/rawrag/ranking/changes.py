@@ -9,7 +9,6 @@ from rawrag.pool import Floats, Pool
 from rawrag.postings import Ints
 
 FACTS, SHORTLIST = 6, 384
-SHARE = 0.5  # of a fact's likelihood, that its possible changes get besides
 FEW = 12  # a term that occurs no more often than this ties two passages together
 
 
@@ -47,7 +46,7 @@ def likelihoods(pool: Pool, of_facts: Floats, aside: Floats, weights: Mapping[st
     logits = sum((weight * values[name] for name, weight in weights.items()), np.zeros((len(facts), 1), np.float32))
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     odds = odds * are_later(pool, facts, shortlist) / odds.sum(axis=1, keepdims=True, where=shortlist != facts[:, None])
-    found[shortlist] = SHARE * (of_facts[facts, None] * odds).sum(axis=0)
+    found[shortlist] = (of_facts[facts, None] * odds).sum(axis=0)
     return found
 
 

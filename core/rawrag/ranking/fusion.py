@@ -9,7 +9,7 @@ from rawrag.presets import Weights
 from rawrag.ranking import changes
 from rawrag.ranking.matches import Matches
 from rawrag.ranking.signals import SIGNALS
-from rawrag.ranking.views import SHARES, VIEWS
+from rawrag.ranking.views import CHANGED, SHARES, VIEWS
 
 
 class Fusion(NamedTuple):
@@ -36,7 +36,7 @@ def fuse(matches: Matches, weights: Weights) -> Fusion:
         name: _softmax(logits[view.weights], speakers[view.speakers], share)
         for (name, view), share in zip(VIEWS.items(), SHARES[matches.query.kind], strict=True)
     }
-    of_facts = likelihoods["statement"] + likelihoods["aside"]
+    of_facts = CHANGED["statement"] * likelihoods["statement"] + CHANGED["aside"] * likelihoods["aside"]
     likelihoods["change"] = changes.likelihoods(pool, of_facts, logits["aside"], weights.get("change", {}))
     whole = np.add.reduce([likelihoods[name] for name, view in VIEWS.items() if view.whole_messages])
     alone = np.add.reduce(

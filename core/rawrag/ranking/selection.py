@@ -9,8 +9,8 @@ from rawrag.postings import Ints
 from rawrag.ranking.changes import best
 from rawrag.ranking.matches import Matches
 
-REACH = 850  # characters of a message that come back as one excerpt
-OVERHEAD = 24  # what a label and a share of a date header take, in characters
+REACH = 950  # characters of a message that come back as one excerpt
+OVERHEAD = 40  # what a label and a share of a date header take, in characters
 PART_OF_LONG = 0.3  # a message longer than the reach may be needed in several places
 SHORT_REPLY_TERMS = 12
 _FIRST_BLOCK = 192
@@ -66,11 +66,10 @@ def _stretch(likelihood: Floats, size: Ints, start: int, stop: int, fits: bool) 
     if fits:
         return start, centre, stop - 1
     room = REACH - size[centre]
-    while room > 0 and (first > start or last < stop - 1):
-        if last == stop - 1 or (first > start and likelihood[first - 1] > likelihood[last + 1]):
-            first -= 1
-            room -= size[first]
-        else:
-            last += 1
-            room -= size[last]
+    while first > start or last < stop - 1:
+        back = last == stop - 1 or (first > start and likelihood[first - 1] > likelihood[last + 1])
+        added = first - 1 if back else last + 1
+        if room < size[added] / 2:
+            break
+        first, last, room = min(first, added), max(last, added), room - size[added]
     return first, centre, last

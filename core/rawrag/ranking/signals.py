@@ -61,6 +61,14 @@ def other_speaker(m: Matches) -> Values | None:
 
 
 @signal
+def session_coverage(m: Matches) -> Values:
+    """The terms anywhere on that day of its session."""
+    held = np.zeros(m.columns.sitting.max() + 1, np.uint32)
+    np.bitwise_or.at(held, m.columns.sitting, m.held)
+    return m.coverage(held)[m.columns.sitting]
+
+
+@signal
 def nearby_keywords(m: Matches) -> Values:
     return m.coverage(m.held_nearby)
 

@@ -22,8 +22,11 @@ VIEWS = {
 
 # In the order of VIEWS. One ranking can't serve both: what finds the subject of a question buries a task's asides.
 SHARES = {
-    "question": (0.84, 0.10, 0.02, 0.01, 0.03),
+    "question": (0.86, 0.11, 0.01, 0.005, 0.015),
     "you said": (0.20, 0.68, 0.02, 0.05, 0.05),
     "request": (0.45, 0.08, 0.33, 0.09, 0.05),
     "task": (0.06, 0.02, 0.68, 0.18, 0.06),
 }
+
+# For each unit of a fact's likelihood, how much goes to the later messages that may have changed it.
+CHANGED = {"statement": 0.08, "aside": 0.5}
