@@ -46,6 +46,7 @@ def test_texts_that_differ_in_what_matters_are_not_repeats(memory, policy):
         ("my doctor is Anna.", "my doctor is Hanna."),
         ("it was -4 degrees.", "it was 4 degrees."),
         ("it costs $40.", "it costs €40."),
+        ("error #404 came up.", "error #500 came up."),
         ("I chose plan A.", "I chose plan B."),
         ("我对花生过敏", "我对花生不过敏"),
     ]
@@ -55,9 +56,11 @@ def test_texts_that_differ_in_what_matters_are_not_repeats(memory, policy):
     assert [pairs[int(move.user_id[5:])] for move in memory.consolidate(policy=policy).moves] == []
 
 
-def test_the_order_of_words_matters(memory):
-    say(memory, 0, "I prefer tea over coffee.")
-    say(memory, 1, "I prefer coffee over tea.")
+def test_the_order_of_words_matters_and_so_does_one_word_more(memory):
+    say(memory, 0, "I prefer tea over coffee.", role="assistant")
+    say(memory, 1, "I prefer coffee over tea.", role="assistant")
+    say(memory, 0, "My sister has been a strict vegan for years.")
+    say(memory, 1, "My sister's friend has been a strict vegan for years.")
     assert memory.consolidate().archived == 0
 
 

@@ -54,8 +54,9 @@ class Cycle:
         with self.database.snapshot() as connection:
             state, used = users.state(connection, user_id), uses.stored(connection, user_id)
             records = {record.place: record for record in log.from_place(connection, user_id)}
-            expired = ageing.expired(records, policy, now)
-            history = History([r for place, r in records.items() if place not in expired], policy.as_tickets)
+        expired = ageing.expired(records, policy, now)
+        history = History([r for place, r in records.items() if place not in expired], policy.as_tickets)
+        with self.database.read() as connection:
             history.sides.load(connection, self.recipe, user_id)
         history.set_vectors(history.sides.vectors(self.recipe))
         plan = Plan(user_id, state.epoch if state else 0, now, records, list(expired.values()))
@@ -67,7 +68,7 @@ class Cycle:
 
     def _condense(self, plan: Plan, history: History) -> None:
         asked_about = set()
-        for cluster in repeats.alike(history, self.policy):
+        for cluster in repeats.alike(history, self.policy, to_summarise=bool(self.llm)):
             if self.llm and summaries.summarise(plan, history, cluster, self.llm):
                 asked_about.update(cluster)
             else:

@@ -15,7 +15,7 @@ from rawrag.index import Index
 from rawrag.messages import encodable
 from rawrag.pool import Pool
 from rawrag.recall import Request, recall_from
-from rawrag.recipe import Recipe
+from rawrag.recipe import Recipe, unit
 from rawrag.store import passages
 from rawrag.store.database import Database
 from rawrag.store.log import Record
@@ -60,8 +60,7 @@ def _pool(database: Database, recipe: Recipe, plan: Plan, after: dict[int, Recor
     rows: list[Any] = [row for row in stored if all(span.place in after for span in passages.spans(*row[:4]))]
     for summary in plan.summaries:
         text = encodable(summary.content)
-        vector = recipe.vectors([text])[0]
-        packed = np.rint(vector * 127 / max(np.abs(vector).max(), 1e-20)).astype(np.int8).tobytes()
+        packed = np.rint(127 * unit(recipe.vectors([text]))).astype(np.int8).tobytes()
         rows.append((summary.place, 0, len(text), None, keywords.terms(text), packed))
     if not rows:
         return None

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
+import numpy as np
+
 from rawrag.consolidator import wording
 from rawrag.consolidator.clusters import clusters
 from rawrag.consolidator.exchanges import Exchange
@@ -14,8 +16,12 @@ from rawrag.policy import Policy
 SERIES = 3  # a sentence that comes with this many sets of numbers is a reading, and belongs to its day
 
 
-def alike(history: History, policy: Policy) -> list[list[Exchange]]:
-    """Clusters of exchanges that are near in meaning and agree in their facts. The newest first in each."""
+def alike(history: History, policy: Policy, to_summarise: bool) -> list[list[Exchange]]:
+    """Clusters of exchanges that are near in meaning and agree in their facts. The newest first in each.
+
+    Tickets that will only be folded need agree in no more than their fixes' facts: `fold` sees to the rest.
+    """
+    strict = to_summarise or not policy.as_tickets
     series = set() if policy.as_tickets else _series(history.exchanges)
     buckets: dict[Hashable, dict[Hashable, list[Exchange]]] = defaultdict(lambda: defaultdict(list))
     for exchange in reversed(history.exchanges):
@@ -23,7 +29,8 @@ def alike(history: History, policy: Policy) -> list[list[Exchange]]:
         if any(sides):
             dated = not policy.as_tickets and (_frame(exchange) in series or wording.depends_on_its_day(sides[0]))
             key = (
-                *(wording.facts(side, history.names) for side in sides),
+                strict and wording.facts(exchange.asked, history.names),
+                wording.facts(exchange.answered, history.names),
                 _speakers(exchange, policy),
                 dated and exchange.records[0].said_at().date(),
             )
@@ -50,34 +57,30 @@ def fold(plan: Plan, history: History, cluster: Sequence[Exchange], policy: Poli
 
 
 def _restated(newest_first: Sequence[Exchange]) -> Iterator[tuple[Exchange, Exchange]]:
-    """Pairs an exchange with a later one that holds all of its words, in their order."""
-    keepers: dict[Hashable, Exchange] = {}
+    """Pairs an exchange with a later one that has all of its words in their order, and adds at most a "still"."""
+    keepers: dict[Hashable, list[Exchange]] = defaultdict(list)
     for exchange in newest_first:
-        sides = exchange.asked, exchange.answered
-        fuller = (
-            kept for kept in keepers.values() if _within(sides[0], kept.asked) and _within(sides[1], kept.answered)
-        )
-        if keeper := keepers.get(sides) or (next(fuller, None) if len(keepers) < 64 else None):
+        peers = keepers[tuple(wording.telling_words(exchange.asked + exchange.answered))]
+        fuller = (k for k in peers if _within(exchange.asked, k.asked) and _within(exchange.answered, k.answered))
+        if keeper := next(fuller, None):
             yield exchange, keeper
         else:
-            keepers[sides] = exchange
+            peers.append(exchange)
 
 
 def _reworded(newest_first: Sequence[Exchange], history: History) -> Iterator[tuple[Exchange, Exchange]]:
-    """Pairs a ticket with the nearest later one, unless it has a word that the tickets kept so far lack."""
-    keepers: list[Exchange] = []
+    """Pairs a ticket with the nearest later one of the same facts, unless it has a word that no kept ticket has."""
+    keepers: dict[wording.Facts, list[Exchange]] = defaultdict(list)
     kept_words: set[int] = set()
-    for exchange in newest_first:
-        said = wording.telling(exchange.asked + exchange.answered)
-        if keepers and said <= kept_words:
-            rows = [keeper.row for keeper in keepers]
-            cosines = (
-                history.asked[rows] @ history.asked[exchange.row]
-                + history.answered[rows] @ history.answered[exchange.row]
-            )
-            yield exchange, keepers[int(cosines.argmax())]
+    for ticket in newest_first:
+        said = wording.telling(ticket.asked + ticket.answered)
+        peers = keepers[wording.facts(ticket.asked, history.names)]
+        if peers and said <= kept_words:
+            rows = [peer.row for peer in peers]
+            cosines = np.add(*(side[rows] @ side[ticket.row] for side in (history.asked, history.answered)))
+            yield ticket, peers[int(cosines.argmax())]
         else:
-            keepers.append(exchange)
+            peers.append(ticket)
             kept_words |= said
 
 

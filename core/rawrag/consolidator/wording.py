@@ -22,7 +22,8 @@ _MID_SENTENCE = regex.compile(r"(?<=[\p{L}\p{N},] )\p{L}{2,}")
 _TICKET_NUMBER = re.compile(
     r"\b(?:ticket|case|incident|issue|request|ref|reference)(?: no\.?| number| id)?[ :#]{0,4}"
     r"(?:[a-z]{1,8}[-_]?)?\d[\d-]*"
-    r"|(?<![\w#])#(?:[a-z]{1,8}-?)?\d{2,}\b|\b(?:tkt|tck|tk|inc|req|sr|sup|hd|sd)[-_]?\d{3,}\b|\bt-?\d{3,}\b"
+    r"|(?<![\w#])(?<!error |order )(?<!code )(?<!invoice )#(?:[a-z]{1,8}-?)?\d{2,}\b"
+    r"|\b(?:(?:tkt|tck|tk|tix|tick|inc|req|sr|sup|hd|sd)[-_]?|t-)\d{3,}\b"
     r"|^\W{0,3}(?!err)(?:[a-z]{2,8}-)?\d{3,}(?=[\]):])",
     re.IGNORECASE,
 )

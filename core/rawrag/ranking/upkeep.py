@@ -22,7 +22,7 @@ from rawrag.store.uses import Uses, usage
 
 AHEAD = 1000.0  # the score of what goes in ahead of the ranking
 REWEIGHED = 96  # candidates; the composite moves nothing further than this
-LEAST_SPAN = 8.0  # of scores, from no relevance to full, so that small differences among equals stay small
+LOGIT_SCALE = 3.0  # relevance is 1 for the best score, and falls by a factor of e over this much
 
 # How much better than anything live an archived passage must match: by cosine, or by its share of the query's words.
 # What has a live successor must do more, since its own wording is bound to fit some queries better.
@@ -56,20 +56,19 @@ def reweighed(
     if not (top := [candidate for candidate in itertools.islice(ranked, REWEIGHED) if candidate.pieces]):
         return
     best = max(candidate.score for candidate in top)
-    span = max(best - min(candidate.score for candidate in top), LEAST_SPAN)
     places: dict[str, list[int]] = {}
     for piece in (candidate.pieces[0] for candidate in top):
         places.setdefault(piece.record.user_id, []).extend(r.place for r in (piece.record, *piece.folded[-8:]))
     uses = {user_id: uses_of(user_id, own) for user_id, own in places.items()}
 
     def relevance(candidate: Candidate) -> float:
-        return 1 - (best - candidate.score) / span
+        return math.exp(min(candidate.score - best, 0) / LOGIT_SCALE)
 
     def composite(rank: int, candidate: Candidate) -> Candidate:
         piece = candidate.pieces[0]
         idle_days, times = usage(piece.record, piece.folded, uses[piece.record.user_id], now)
         # A fact that changed, say, is offered early though it matches poorly.
-        by_rank = 1 - math.log1p(rank) / math.log(REWEIGHED)
+        by_rank = (1 - math.log1p(rank) / math.log(REWEIGHED)) / 2
         parts = {
             "relevance": policy.rank_relevance * max(relevance(candidate), by_rank),
             "recency": policy.rank_recency * policy.recency(idle_days),
@@ -78,7 +77,7 @@ def reweighed(
         return candidate._replace(score=sum(parts.values()), signals=candidate.signals and candidate.signals | parts)
 
     yield from sorted(itertools.starmap(composite, enumerate(top)), key=lambda candidate: -candidate.score)
-    yield from (each._replace(score=policy.rank_relevance * min(relevance(each), 0)) for each in ranked)
+    yield from (each._replace(score=relevance(each) - 1) for each in ranked)
 
 
 def with_fixes(ranked: Iterator[Candidate], pool: Pool) -> Iterator[Candidate]:
