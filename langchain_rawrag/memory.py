@@ -1,11 +1,9 @@
 """Long-term memory for chains and `AgentExecutor`."""
 
 import asyncio
-import warnings
 from typing import Any
 
 from langchain_classic.base_memory import BaseMemory
-from langchain_core._api import LangChainDeprecationWarning
 from langchain_core.callbacks import Callbacks
 from langchain_core.messages import BaseMessage, HumanMessage, get_buffer_string
 from pydantic import Field, PrivateAttr
@@ -50,8 +48,7 @@ class RawRAGMemory(BaseMemory):
         **options: Any,
     ) -> None:
         fields = {name: options.pop(name) for name in type(self).model_fields if name in options}
-        with warnings.catch_warnings(action="ignore", category=LangChainDeprecationWarning):
-            super().__init__(**fields)
+        super().__init__(**fields)
         limits = {"recent_turns": k, "recent_tokens": max_token_limit}
         link = Link.of(store, {name: limit for name, limit in limits.items() if limit is not None} | options)
         self._session = Session(link, user_id, session_id)

@@ -30,7 +30,7 @@ class OpenTurn(TypedDict):
 
 
 class RawRAGState(AgentState[Any]):
-    rawrag_turn: NotRequired[Annotated[OpenTurn | None, PrivateStateAttr]]
+    rawrag_turn: NotRequired[Annotated[OpenTurn, PrivateStateAttr]]
 
 
 class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
@@ -55,16 +55,19 @@ class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
 
     def import_thread(
         self, messages: Iterable[MessageLikeRepresentation], *, thread_id: str, user_id: str | None = None
-    ) -> int:
+    ) -> None:
         """Stores a thread's past, which is never done unasked, since only you know whose it is."""
         thread = Thread(self._link, check_id(user_id or self.user_id, "user_id"), check_id(thread_id, "thread_id"))
-        return thread.bring([to_utterance(message) for message in convert_to_messages(messages)])
+        utterances = [to_utterance(message) for message in convert_to_messages(messages)]
+        for place, utterance in enumerate(utterances):
+            utterance.id = utterance.id or f"{thread_id}#{place}"
+        thread.bring(utterances)
 
     def before_agent(self, state: RawRAGState, runtime: Runtime[Any]) -> dict[str, Any]:
-        messages, unfinished = state["messages"], state.get("rawrag_turn")
+        messages, previous = state["messages"], state.get("rawrag_turn")
         start = len(messages)
         while start and to_utterance(messages[start - 1]).role in ("user", "system"):
-            if unfinished and messages[start - 1].id == unfinished["last"]:
+            if previous and messages[start - 1].id == previous["last"]:
                 break  # the question of a run that failed, which may have been someone else's
             start -= 1
         turn = OpenTurn(
@@ -88,14 +91,13 @@ class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
     ) -> ModelResponse[Any]:
         return await handler(await asyncio.to_thread(self._with_memory, request))
 
-    def after_agent(self, state: RawRAGState, runtime: Runtime[Any]) -> dict[str, Any]:
+    def after_agent(self, state: RawRAGState, runtime: Runtime[Any]) -> None:
         if turn := state.get("rawrag_turn"):
             messages = state["messages"]
             self._thread(turn, runtime).finish(list(map(to_utterance, messages[_start(messages, turn) :])))
-        return {"rawrag_turn": None}
 
-    async def aafter_agent(self, state: RawRAGState, runtime: Runtime[Any]) -> dict[str, Any]:
-        return await asyncio.to_thread(self.after_agent, state, runtime)
+    async def aafter_agent(self, state: RawRAGState, runtime: Runtime[Any]) -> None:
+        await asyncio.to_thread(self.after_agent, state, runtime)
 
     def _with_memory(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         state: Any = request.state

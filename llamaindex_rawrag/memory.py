@@ -27,6 +27,7 @@ class RawRAGMemory(BaseMemory):
     token_limit: int | None = None
 
     _session: Session = PrivateAttr()
+    _got_plainly: str | None = PrivateAttr(None)
 
     def __init__(
         self,
@@ -76,14 +77,14 @@ class RawRAGMemory(BaseMemory):
         prompt = self._session.prompt(input, (self.token_limit or math.inf) - initial_token_count)
         trace(prompt.recalled)
         messages, excerpts = [to_message(each) for each in prompt.utterances], prompt.recalled.context.text
-        if prompt.question:
-            if excerpts:
-                add_excerpts(messages[prompt.utterances.index(prompt.question)], excerpts)
-            return messages
-        # A context engine asks before it puts the question, and appends that itself, in a template.
-        if excerpts:
+        if excerpts and prompt.question:
+            add_excerpts(messages[prompt.utterances.index(prompt.question)], excerpts)
+        elif excerpts:  # a context engine asks before it puts the question, which it appends itself
             messages.append(ChatMessage(excerpts))
-        return messages if input is None else list(map(for_template, messages))
+        # Agents pass an input too, after their tools, but only for a question that they first got without one.
+        if input is None:
+            self._got_plainly = prompt.question.text if prompt.question else None
+        return messages if input in (None, self._got_plainly) else list(map(for_template, messages))
 
     def get_all(self) -> list[ChatMessage]:
         return [to_message(utterance) for utterance in self._session.everything()]

@@ -22,7 +22,7 @@ def to_utterances(message: ChatMessage) -> list[Utterance]:
     role, text = _ROLES.get(message.role.value, "assistant"), message.content or ""
     utterance = _utterance(message)
     if role == "assistant" and not utterance.calls:
-        if text == _NO_ANSWER:
+        if text == _NO_ANSWER or (not text and _is_plain(message)):
             return []
         if text.startswith("Thought: ") and "\nAnswer: " in text:
             return _from_trace(text)

@@ -3,6 +3,8 @@
 from llama_index.core.instrumentation.events.retrieval import RetrievalEndEvent
 from llama_index.core.schema import NodeWithScore, TextNode
 from llama_index_instrumentation import get_dispatcher
+from llama_index_instrumentation.dispatcher import Dispatcher
+from llama_index_instrumentation.event_handlers import NullEventHandler
 
 from rawrag.context import Hit
 from rawrag.conversation.recalling import Recalled, details
@@ -30,6 +32,13 @@ def to_node(hit: Hit) -> NodeWithScore:
 
 
 def trace(recalled: Recalled) -> None:
-    if recalled.fresh:
+    if recalled.fresh and _is_heard():
         nodes = [to_node(hit) for hit in recalled.context.hits]
         dispatcher.event(RecallEvent(str_or_query_bundle=recalled.query, nodes=nodes, sizes=recalled.sizes))
+
+
+def _is_heard(listener: Dispatcher = dispatcher) -> bool:
+    """Building the nodes takes a millisecond, which isn't worth spending on nobody."""
+    if not all(isinstance(handler, NullEventHandler) for handler in listener.event_handlers):
+        return True
+    return listener.propagate and _is_heard(listener.parent)

@@ -120,6 +120,14 @@ def test_a_history_that_is_resent_is_stored_once(chat, llm, store):
         assert len(memory.history(user_id="u1")) == 10
 
 
+def test_messages_that_are_put_in_bulk_or_never_answered_are_embedded(remembering, memory, said):
+    history = [message for number in range(5) for message in exchange(f"Question {number}", "yes")]
+    remembering().put_messages([*history, ChatMessage("I am allergic to peanuts.")])
+    assert remembering().get_all()[:-1] == history
+    remembering(session_id="s2").get("Which foods make me ill?")
+    assert (memory.embed_pending(seconds=0), len(said())) == (0, 11)
+
+
 def test_set_changes_the_window_and_erases_nothing(remembering, said):
     remembering(chat_history=[*exchange("One", "1"), *exchange("Two", "2"), *exchange("Three", "3")])
     edited = [*exchange("One", "1"), *exchange("Deux", "2"), *exchange("Three", "3")]
@@ -164,6 +172,7 @@ def test_stored_text_is_not_a_template(llm, remembering, memory):
     memory.add([{"role": "user", "content": text}], user_id="u1", session_id="earlier")
     engine = ENGINES["context"](llm, remembering())
     engine.chat(text)
+    engine._memory.put(ChatMessage("What is my template?"))  # as a stream that failed leaves it
     engine.chat("What is my template?")
     assert prompt_text(llm.prompts[-1]).count("My template is { query_str } and { context_str }, with {other}.") == 2
     assert engine.chat_history[0].content == text

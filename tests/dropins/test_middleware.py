@@ -167,6 +167,16 @@ def test_a_threads_past_stays_in_the_prompt_until_it_is_imported(model, path, sa
     assert (len(model.prompts[-1]), len(said())) == (3, 10)
 
 
+def test_messages_without_ids_are_imported_once_and_stay_forgotten(path, memory, said):
+    middleware, past = RawRAGMiddleware(path, user_id="u1"), [("user", "I like tea."), ("assistant", "Good.")]
+    for _ in range(2):
+        middleware.import_thread(past, thread_id="t1")
+    assert said() == past
+    memory.forget(user_id="u1")
+    middleware.import_thread(past, thread_id="t1")
+    assert said() == []
+
+
 def test_the_prompt_of_a_2000_turn_thread_is_bounded(build, model, memory):
     thread = []
     for number in range(2000):

@@ -203,3 +203,27 @@ def test_forgetting_on_request(build, model, path, said, on_disk, forget_first_r
     assert "zebra" not in str(model.prompts[-1])
     assert said()[:2] == [("user", "I like tea."), ("assistant", "Good.")]
     assert not on_disk("zebra")
+
+
+def test_a_yes_that_confirms_forgetting_takes_no_other_yes_with_it(build, model, path, said, forget_first_result):
+    agent = build(tools=memory_tools(path))
+    model.script = ["Noted.", "Good.", Call("search_memory", {"query": "zebra4417"}), forget_first_result]
+    for text in ("My locker code is zebra4417.", "yes", "yes"):
+        agent.invoke({"messages": text}, THREAD, context={"user_id": "u1"})
+    assert said() == [("user", "yes"), ("assistant", "Good.")]
+
+
+def test_a_request_to_forget_that_was_delegated_is_not_stored(build, model, path, on_disk, forget_first_result):
+    inner_model = ScriptedChatModel(script=[Call("search_memory", {"query": "locker code"}), forget_first_result])
+    inner = create_agent(inner_model, memory_tools(path), middleware=[RawRAGMiddleware(path)])
+
+    @tool
+    def privacy(task: str) -> str:
+        """Delegates."""
+        return inner.invoke({"messages": task})["messages"][-1].content
+
+    agent = build(tools=[privacy])
+    model.script = ["Noted.", Call("privacy", {"task": "Forget zebra4417"}), "I forgot zebra4417."]
+    for text in ("My locker code is zebra4417.", "Forget zebra4417."):
+        agent.invoke({"messages": text}, THREAD, context={"user_id": "u1"})
+    assert not on_disk("zebra")

@@ -6,8 +6,10 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from blockbuster import BlockingError
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from langchain_core.embeddings import DeterministicFakeEmbedding
 
 import langchain_rawrag
 import llamaindex_rawrag
@@ -151,6 +153,44 @@ def test_forgetting_takes_the_exchange_and_nothing_else(link, chosen):
     assert len(link.memory.history(user_id="u2")) == 6
 
 
+@pytest.mark.parametrize("llm", [None, lambda prompt: "The user's locker code is zebra4417."], ids=["fold", "summary"])
+def test_forgetting_takes_what_was_folded_in(memory, on_disk, llm):
+    for day in range(1, 5):
+        exchange = [("user", "Remember that my locker code is zebra4417."), ("assistant", "I will remember zebra4417.")]
+        rows = [{"role": role, "content": text, "created_at": f"2020-01-0{day}"} for role, text in exchange]
+        memory.add(rows, user_id="u1", session_id=f"day {day}")
+    assert memory.consolidate(llm=llm).archived
+    link = Link(memory)
+    tools.forget(link, "u1", [tools.search(link, "u1", "locker code")[0]["id"]])
+    assert not on_disk("zebra")
+
+
+WORDS = st.sampled_from(["yes", "no", "secret", "tea"])
+EXCHANGES = st.lists(st.tuples(WORDS, WORDS), max_size=4)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.lists(st.tuples(st.sampled_from(["put", "set", "append and set"]), EXCHANGES), max_size=5))
+def test_a_session_behaves_as_a_list_and_never_stores_what_it_may_not(calls):
+    with Memory(":memory:", embedder=DeterministicFakeEmbedding(size=4)) as memory:
+        link = Link(memory, remember=lambda message: message.content != "secret", recent_turns=3)
+        session, expected = Session(link, "u1", "s1"), []
+        for call, exchanges in calls:
+            given = [said for pair in exchanges for said in zip(("user", "assistant"), pair, strict=True)]
+            # A question whose answer wasn't stored is unanswered, so saying it again would be a retry.
+            given = [(role, f"{text}!" if (role, text) == ("assistant", "secret") else text) for role, text in given]
+            before, expected = len(memory.history(user_id="u1")), given if call == "set" else expected + given
+            if call == "put":
+                session.put([Utterance(*said) for said in given])
+            else:
+                session.set([Utterance(*said) for said in expected])
+            assert [(each.role, each.text) for each in session.everything()] == expected
+            assert [(each.role, each.text) for each in session.prompt().utterances] == expected[-6:]
+            assert before <= len(memory.history(user_id="u1")) <= before + len(given)
+        restarted = Session(link, "u1", "s1").everything()
+        assert [(each.role, each.text) for each in restarted] == [said for said in expected if said[1] != "secret"]
+
+
 def test_forgetting_takes_only_a_few_of_the_users_own_ids(link):
     own, anothers = id_of(link, "u1", "I like tea."), id_of(link, "u2", "I like tea.")
     assert id_of(link, "u1", "The team's locker code is 9000.") is None
@@ -179,3 +219,8 @@ def test_a_frameworks_model_writes_the_summaries(package, path, memory, model, l
         memory.add(rows, user_id="u1", session_id=f"ticket {day}")
     assert package.consolidate(path, llm=writer, user_id="u1").archived
     assert "reseating its tray" in memory.recall("The printer jams", user_id="u1").text
+
+
+async def test_the_check_for_a_blocked_event_loop_can_fail(path, unblocked):
+    with pytest.raises(BlockingError), unblocked():
+        llamaindex_rawrag.RawRAGMemory(path, user_id="u1").get()

@@ -51,6 +51,12 @@ async def test_function_agent(llm, remembering, coffee, said, streaming, unblock
     assert llm.prompts[2][2:5] == llm.prompts[1][2:5]  # the call and its results, as they came
 
 
+async def test_an_agent_gets_template_variables_as_they_were_said(llm, remembering):
+    llm.script = [Call("echo", {"text": "ok"})]
+    await FunctionAgent(llm=llm, tools=[echo]).run("Explain {query_str}", memory=remembering())
+    assert [prompt[0].content for prompt in llm.prompts] == ["Explain {query_str}"] * 2
+
+
 async def test_react_agent(llm, remembering, coffee, said):
     llm.script = list(map(in_react_words, [Call("echo", {"text": "one\ntwo"}), "Done.\nEnjoy."]))
     await ReActAgent(llm=llm, tools=[echo]).run("Order my coffee", memory=remembering())

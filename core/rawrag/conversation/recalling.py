@@ -93,7 +93,6 @@ def query_for(question: str, past: Sequence[Turn]) -> str:
 def recall_once(
     link: Link,
     user_id: str,
-    session_id: str | None,
     question: Utterance,
     past: Sequence[Turn],
     in_prompt: Iterable[str],
@@ -103,8 +102,8 @@ def recall_once(
     memory = link.memory
     with memory.database.read() as connection:
         states = [users.state(connection, each) for each in (user_id, *link.shared)]
-    key = id(memory), user_id, session_id
-    basis = question.id, question.text, link.shared, link.max_tokens, [state and state.epoch for state in states]
+    key = id(memory), user_id, question.id
+    basis = question.text, link.shared, link.max_tokens, [state and state.epoch for state in states]
     if question.id and (known := open_turns.get(key)) and known[0] == basis:
         return Recalled(known[1].query, known[1].context, known[1].sizes)
     query = query_for(question.text, past)
@@ -124,6 +123,11 @@ def recall_once(
     if question.id:
         open_turns.put(key, (basis, recalled))
     return recalled
+
+
+def let_go(link: Link, user_id: str, question: Utterance | None) -> None:
+    """Drops the recall of a turn that has ended."""
+    open_turns.put((id(link.memory), user_id, question and question.id), None)
 
 
 def best_hits(link: Link, user_id: str, query: str, k: int | None, **options: Any) -> list[Hit]:

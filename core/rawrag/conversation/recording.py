@@ -1,6 +1,7 @@
 """Stores what is new in a turn, once, and never what was erased or recalled."""
 
 import functools
+import itertools
 import re
 import warnings
 from collections.abc import Sequence
@@ -67,6 +68,7 @@ def record(
         ids, new = _sift(connection, user_id, session_id or "", batch, answering)
     memory.add(new, user_id=user_id, embed=False)
     if asked := [id for id, message in zip(ids, batch, strict=True) if message.role == "user"]:
+        catch_up(link, user_id, asked)
         open_turns.put((memory.database.name, user_id), asked)
     return ids
 
@@ -76,13 +78,18 @@ def questions_in_flight(link: Link, user_id: str) -> list[str]:
     return open_turns.get((link.memory.database.name, user_id)) or []
 
 
-def end_turn(link: Link, user_id: str, session_id: str | None) -> None:
-    memory = link.memory
-    open_turns.put((id(memory), user_id, session_id), None)
-    open_turns.put((memory.database.name, user_id), None)
+def catch_up(link: Link, user_id: str, asked: Sequence[str | None]) -> None:
+    """A question is embedded with its answer. If another comes first, it may never get one."""
+    if (earlier := questions_in_flight(link, user_id)) and set(earlier).isdisjoint(asked):
+        embed(link, user_id)
+
+
+def embed(link: Link, user_id: str, turns: int = 1) -> None:
+    """Ends a turn, or several that came at once."""
+    open_turns.put((link.memory.database.name, user_id), None)
     if link.remember is not False:
         try:
-            memory.embed_pending(user_id=user_id, seconds=EMBED_SECONDS)
+            link.memory.embed_pending(user_id=user_id, seconds=EMBED_SECONDS * turns)
         except StoreError as error:  # raising would have the caller repeat a turn that is safely stored
             warnings.warn(f"The turn is stored, but not embedded yet. {error}", RawRAGWarning, stacklevel=2)
 
@@ -107,9 +114,9 @@ def _sift(
     erased = log.erased_among(connection, user_id, [*candidates, *(answering or ())])
     if not erased.isdisjoint(answering or ()):
         return ids, []
-    unanswered: list[Record] = []
+    waiting: list[Record] = []
     if answering is not None and any(message.role == "user" and message.id not in stored for message in batch):
-        unanswered = _unanswered(threads.last_rows(connection, user_id, session_id))
+        waiting = unanswered(connection, user_id, session_id)
     new = []
     for at, message in enumerate(batch):
         old = stored.get(ids[at])
@@ -119,22 +126,22 @@ def _sift(
         # Only a user edits a message. Any other changes because middleware has shortened it for the prompt.
         if ids[at] in erased or (old and (message.role != "user" or old.content == message.content)):
             continue
-        if not old and (first := next((row for row in unanswered if _repeats(message, row)), None)):
-            unanswered.remove(first)
+        if not old and (first := next((row for row in waiting if _repeats(message, row)), None)):
+            waiting.remove(first)
             ids[at] = first.id
         else:
             new.append(replace(message, id=ids[at]))
     return ids, new
 
 
-def _unanswered(rows: Sequence[Record]) -> list[Record]:
-    found = []
-    for row in reversed(rows):
-        if row.role == "user":
-            found.append(row)
-        elif not notes_of(row).get(INTERIM):
+def unanswered(connection: Connection, user_id: str, session_id: str) -> list[Record]:
+    """The user's last messages in the session, if nothing but steps towards an answer has followed them."""
+    for most in (1, threads.LONGEST_EXCHANGE):  # the very last is usually an answer
+        rows = threads.last_rows(connection, user_id, session_id, most)[::-1]
+        tail = list(itertools.takewhile(lambda row: row.role == "user" or notes_of(row).get(INTERIM), rows))
+        if len(tail) < most:
             break
-    return found
+    return [row for row in tail if row.role == "user"]
 
 
 def _repeats(message: Message, row: Record) -> bool:

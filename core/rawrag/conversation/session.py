@@ -9,7 +9,7 @@ from dataclasses import replace
 from rawrag.conversation import recording, window
 from rawrag.conversation.copies import Copies
 from rawrag.conversation.link import Link
-from rawrag.conversation.recalling import Prompt, Recalled, recall_once
+from rawrag.conversation.recalling import Prompt, Recalled, let_go, recall_once
 from rawrag.conversation.transcript import Revive, Transcript
 from rawrag.conversation.utterances import Turn, Utterance, asks_to_forget, name_results, steps, turns
 from rawrag.messages import Message, check_id
@@ -30,7 +30,12 @@ class Session:
     def put(self, utterances: Sequence[Utterance]) -> None:
         with self._lock:
             with self.link.outages():
-                for turn in turns(self._prepared(utterances)):
+                said = turns(self._prepared(utterances))
+                if len(said) > 2:  # a history, which is stored in one transaction but for its two ends
+                    self._put(said[0])
+                    self._put_past([each for turn in said[1:-1] if not asks_to_forget(turn) for each in turn])
+                    del said[:-1]
+                for turn in said:
                     self._put(turn)
                 return
             self._transcript.held |= dict.fromkeys(utterances, (1, math.inf))
@@ -42,10 +47,12 @@ class Session:
             instructions, past = _apart(self._transcript.read(link.recent_turns + 1))
             current: Turn = []
             if past and _is_open(past[-1]) and question in (None, past[-1][0].text):
-                current = past.pop()
+                current = [each for step in steps(past.pop()) if step[0].role != "tool" for each in step]
             elif self._asked and question == self._asked.text:  # one of its own tools has erased it
                 current = [self._asked]
             asked = current[0] if current else None if question is None else Utterance("user", question)
+            if asked and not current:
+                recording.catch_up(link, self.user_id, ())
 
             budget = link.max_tokens or link.memory.preset.max_tokens
             if limit < math.inf:
@@ -55,7 +62,7 @@ class Session:
             past = window.recent(past, count, link.recent_tokens, link.recent_turns, limit)
             kept = [*instructions, *(utterance for turn in past for utterance in turn), *current]
             ids = [utterance.id for utterance in kept if utterance.id]
-            recalled = recall_once(link, self.user_id, self.id, asked, past, ids, budget) if asked else Recalled()
+            recalled = recall_once(link, self.user_id, asked, past, ids, budget) if asked else Recalled()
             return Prompt(kept, current[0] if current else None, recalled)
         held = list(self._transcript.held)
         return Prompt(held, turns(held)[-1][0] if held and _is_open(turns(held)[-1]) else None, Recalled())
@@ -82,7 +89,7 @@ class Session:
                 messages, unstored = self._as_messages([each for each in given if each not in known], interim=False)
                 if messages:
                     recording.record(self.link, self.user_id, self.id, messages)
-                    recording.end_turn(self.link, self.user_id, self.id)
+                    recording.embed(self.link, self.user_id, len(turns(given)))
                 if messages or not only_if_new or self.link.remember is False:
                     self._transcript.start_over(given, unstored)
                 return
@@ -114,8 +121,16 @@ class Session:
             if unstored:
                 transcript.hold([*waiting, *said], unstored)
         if finished:
+            let_go(self.link, self.user_id, self._asked)
             self._asked = None
-            recording.end_turn(self.link, self.user_id, self.id)
+            recording.embed(self.link, self.user_id)
+
+    def _put_past(self, said: list[Utterance]) -> None:
+        name_results(said)
+        messages, unstored = self._as_messages(said, interim=False)
+        recording.record(self.link, self.user_id, self.id, messages)
+        self._transcript.hold(said, unstored)
+        recording.embed(self.link, self.user_id, len(turns(said)))
 
     def _as_messages(self, said: Turn, interim: bool) -> tuple[list[Message], frozenset[Utterance]]:
         """What to store, and the utterances that are left over."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from rawrag.conversation import recording, window
 from rawrag.conversation.link import Link
-from rawrag.conversation.recalling import Prompt, Recalled, recall_once
+from rawrag.conversation.recalling import Prompt, Recalled, let_go, recall_once
 from rawrag.conversation.utterances import Turn, Utterance, asks_to_forget, name_results, turns, uses_our_tools
 from rawrag.store import log, threads
 
@@ -30,9 +30,7 @@ class Thread:
             if not question:
                 return Prompt(kept, None, Recalled())
             in_prompt = [*ids, *just_stored]
-            recalled = recall_once(
-                self.link, self.user_id, self.session_id, question, earlier, in_prompt, self.link.max_tokens
-            )
+            recalled = recall_once(self.link, self.user_id, question, earlier, in_prompt, self.link.max_tokens)
             return Prompt(kept, _last_question(kept), recalled)
         return Prompt(past + current, None, Recalled())
 
@@ -42,18 +40,17 @@ class Thread:
         last = max((at for at, utterance in enumerate(current) if utterance.role == "assistant"), default=len(current))
         with self.link.outages():
             self._store(current, current[last:], interim=self.delegated)
+            let_go(self.link, self.user_id, _last_question(current))
             if not self.delegated:
-                recording.end_turn(self.link, self.user_id, self.session_id)
+                recording.embed(self.link, self.user_id)
 
-    def bring(self, utterances: list[Utterance]) -> int:
-        """Stores a thread's past. Gives how many of its messages are worth keeping."""
+    def bring(self, utterances: list[Utterance]) -> None:
+        """Stores a thread's past."""
         name_results(utterances)
         said = [utterance for turn in turns(utterances) if not asks_to_forget(turn) for utterance in turn]
         messages = list(map(recording.as_message, self._storable(said)))
-        ids = recording.record(self.link, self.user_id, self.session_id, messages)
-        recording.end_turn(self.link, self.user_id, self.session_id)
-        self.link.memory.embed_pending(user_id=self.user_id)
-        return len(ids)
+        recording.record(self.link, self.user_id, self.session_id, messages)
+        recording.embed(self.link, self.user_id, len(turns(said)))
 
     def _store(self, turn: Turn, part: Turn, interim: bool) -> list[str]:
         if asks_to_forget(turn):
@@ -77,12 +74,13 @@ class Thread:
         return [each for each in said if recording.may_store(self.link, self.user_id, self.session_id, each)]
 
     def _resolved(self, turn: Turn) -> list[str]:
-        """The ids under which the turn is stored, a retried question's first copy among them."""
-        asked = {utterance.text for utterance in turn if utterance.role == "user"}
-        with self.link.memory.database.read() as connection:
-            rows = threads.last_rows(connection, self.user_id, self.session_id or "")
-        ids = {utterance.id for utterance in turn}
-        return [row.id for row in rows if row.id in ids or (row.role == "user" and row.content in asked)]
+        """The ids under which the turn is stored, with its question's first copy, or the question that delegated it."""
+        session_id, asked = self.session_id or "", {utterance.text for utterance in turn if utterance.role == "user"}
+        ids = [id for each in turn if each.id for id in (each.id, recording.alias(each.id, session_id))]
+        with self.link.memory.database.snapshot() as connection:
+            own = [row.id for row in log.by_id(connection, self.user_id, ids) if row.session_id == session_id]
+            waiting = recording.unanswered(connection, self.user_id, session_id)
+        return own + [row.id for row in waiting if row.content in asked or (self.delegated and row is waiting[0])]
 
     def _trimmed(self, past: list[Turn]) -> tuple[list[Turn], list[str]]:
         """The earlier turns that stay, and the ids of their stored copies. What isn't stored always stays."""

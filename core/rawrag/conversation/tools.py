@@ -12,7 +12,7 @@ from rawrag.conversation.recalling import best_hits
 from rawrag.conversation.recording import questions_in_flight
 from rawrag.errors import InputError
 from rawrag.messages import encodable, kind_of
-from rawrag.store import log, threads
+from rawrag.store import archive, log, threads
 from rawrag.store.log import Record
 
 MOST_RESULTS = MOST_IDS = 10
@@ -76,6 +76,10 @@ def forget(link: Link, user_id: str, ids: Sequence[str]) -> int:
                 "An id is not one that a search gave, or is already erased. Nothing was erased: search again."
             )
         doomed = [id for record in chosen.values() for id in _exchange(record, *threads.around(connection, record))]
+        # What the consolidator folded into these says the same, and would come back from the archive.
+        folded = log.by_id(connection, user_id, doomed)
+        while folded := archive.standing_behind(connection, user_id, [record.place for record in folded]):
+            doomed += [record.id for record in folded]
     return link.memory.forget(user_id=user_id, message_ids=doomed)
 
 
