@@ -1,3 +1,4 @@
+import random
 from datetime import timedelta
 
 import pytest
@@ -5,6 +6,8 @@ import pytest
 from benchmarks.support_desk_tickets import DAYS, START, Desk
 from rawrag import Memory, Policy
 from tests.consolidator.desk import NEW_VPN, USER, VPN, day, live, recalled, regrets, say
+
+PARTS = ("cable", "driver", "firmware", "adapter")
 
 
 @pytest.fixture
@@ -68,6 +71,23 @@ def test_a_like_problem_is_not_the_same_problem(memory):
     tickets(memory, 0, *[(frame.format("payroll"), "Clear the cookies.")] * 4)
     tickets(memory, 10, *[(frame.format("expenses"), "Bypass the proxy.")] * 4)
     assert "superseded" not in memory.consolidate().reasons
+
+
+def test_tickets_written_to_a_form_are_told_apart(memory):
+    rng = random.Random(0)
+    faults = ["won't turn on", "keeps disconnecting", "is very slow"]
+    problems = [f"The {thing} {fault}." for thing in ("printer", "router", "laptop", "dock") for fault in faults]
+    fixes = [f"Please {verb} the {part}." for verb in ("reset", "replace", "update", "clean") for part in PARTS]
+    rng.shuffle(fixes)
+    before = dict(zip(problems, fixes, strict=False))
+    after = before | dict(zip(problems[::3], fixes[len(problems) :], strict=False))
+    said = [(problem, era[problem]) for era in (before, after) for problem in rng.choices(problems, k=100)]
+    said.insert(40, rare := ("The intercom won't turn on.", before[problems[0]]))
+    tickets(memory, 0, *said)
+    memory.consolidate()
+    texts = live(memory)
+    kept = {(problem.partition(": ")[2], fix) for problem, fix in zip(texts[::2], texts[1::2], strict=True)}
+    assert kept == {*after.items(), rare}
 
 
 def test_a_ticket_may_be_one_message_or_two_agents_notes(memory):

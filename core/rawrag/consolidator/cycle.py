@@ -61,7 +61,7 @@ class Cycle:
         history.set_vectors(history.sides.vectors(self.recipe))
         plan = Plan(user_id, state.epoch if state else 0, now, records, list(expired.values()))
         if policy.as_tickets:
-            superseding.supersede(plan, history, policy)
+            superseding.supersede(plan, history)
         self._condense(plan, history)
         ageing.archive_stale(plan, history, used, policy)
         return plan

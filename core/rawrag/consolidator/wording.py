@@ -79,7 +79,7 @@ def facts(said: Iterable[str], names: frozenset[str]) -> Facts:
 
 def telling(said: Iterable[str]) -> frozenset[int]:
     """The stems of the words that aren't mere grammar."""
-    return frozenset([_stem(word) for word in said if word not in _FUNCTION_WORDS])
+    return frozenset([stem(word) for word in said if word not in _FUNCTION_WORDS])
 
 
 def telling_words(said: Iterable[str]) -> list[str]:
@@ -88,8 +88,8 @@ def telling_words(said: Iterable[str]) -> list[str]:
 
 def lacking(said: Iterable[str], other: Iterable[str]) -> list[str]:
     """The words of which the other text has no form."""
-    stems = set(map(_stem, other))
-    return [word for word in said if _stem(word) not in stems]
+    stems = set(map(stem, other))
+    return [word for word in said if stem(word) not in stems]
 
 
 def names_in(texts: Iterable[str]) -> frozenset[str]:
@@ -134,6 +134,6 @@ def _plain(token: str) -> tuple[str, ...]:
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _stem(word: str) -> int:
-    stem = keywords.terms(word)[: keywords.TERM.itemsize] if word.isalpha() else word.encode(errors="replace")
-    return int.from_bytes(stem)
+def stem(word: str) -> int:
+    term = keywords.terms(word)[: keywords.TERM.itemsize] if word.isalpha() else word.encode(errors="replace")
+    return int.from_bytes(term)
