@@ -1,5 +1,6 @@
 """Fills a token budget with the best candidates."""
 
+import functools
 import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from rawrag.excerpts import Layout, merged
 from rawrag.pool import Piece
 from rawrag.tokens import Counter
 
-MOST_MISFITS = 12  # once this many candidates haven't fitted, the budget is as good as spent
+MOST_MISFITS = 8  # once this many candidates haven't fitted, the budget is as good as spent
 
 
 class Candidate(NamedTuple):
@@ -27,24 +28,25 @@ def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_to
     room = (max_tokens or math.inf) - count(layout.block([]))
     taken: list[Candidate] = []
     headers: set[str] = set()
-    spans: dict[int, list[Piece]] = {}
-    misfits = 0
+    chosen: dict[int, list[Piece]] = {}  # by record
+    count_label = functools.cache(count)
+    misfits = 0.0
 
     def cost(piece: Piece) -> int:
-        chosen = spans.get(id(piece.record), [])
-        fresh = list(_outside(piece, chosen))
-        tokens = sum(count(f" {layout.text(part)}") for part in fresh)
-        if fresh and not chosen:
-            tokens += count(layout.label(piece))
-        return tokens + bool(fresh and (piece.start or piece.record.content[-1] not in ".!?"))
+        before = chosen.get(id(piece.record))
+        parts = list(_outside(piece, before)) if before else [piece]
+        tokens = sum([count(f" {part.text.strip()}") for part in parts])
+        if parts and not before:
+            tokens += count_label(layout.label(piece))
+        return tokens + bool(parts and (piece.start or piece.record.content[-1] not in ".!?"))  # a gap or a line break
 
     for candidate in candidates:
         costs = [cost(piece) for piece in candidate.pieces]
         if not any(costs):
             continue
-        costs[0] += sum(map(count, {layout.header(piece) for piece in candidate.pieces} - headers))
+        costs[0] += sum(map(count_label, {layout.header(piece) for piece in candidate.pieces} - headers))
         if sum(costs) > room:
-            misfits += 1
+            misfits += 1 if taken else 0.1  # a small budget may have to look further for its first fit
             while costs and sum(costs) > room:
                 del costs[-1 if candidate.divisible else 0 :]
             candidate = candidate._replace(pieces=candidate.pieces[: len(costs)])
@@ -52,7 +54,7 @@ def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_to
             taken.append(candidate)
             room -= sum(costs)
             for piece in candidate.pieces:
-                spans.setdefault(id(piece.record), []).append(piece)
+                chosen.setdefault(id(piece.record), []).append(piece)
                 headers.add(layout.header(piece))
         if misfits >= (1 if candidate.divisible else MOST_MISFITS) or room < 8:
             break

@@ -1,5 +1,6 @@
 """Writes pieces of messages as dated excerpts, in time order and word for word."""
 
+import functools
 import re
 from collections.abc import Collection, Iterable
 from datetime import datetime
@@ -13,12 +14,8 @@ GAP = "…"
 
 _ROLE_WORDS = frozenset({"user", "human", "assistant", "ai", "system", "developer", "tool", "function", "summary"})
 _DELIMITER = re.compile(r"<(?=[\s/\u200b-\u200f\ufeff]*memory\b)", re.IGNORECASE)
-_LINE_BREAKS = "\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
 # The start of a line that could pass for a date header, or that may be a speaker's label.
-_HEADER = re.compile(
-    rf"(?<=[{_LINE_BREAKS}])(?=[ \t\xa0\u200b-\u200f\ufeff]{{0,40}}+"
-    rf"(?:\[\d{{4}}-\d\d-\d\d|(?P<who>[^:(){_LINE_BREAKS}]{{1,80}}+)(?:\([^(){_LINE_BREAKS}]{{0,400}}+\))?:))"
-)
+_HEADER = re.compile(r"[\s\u200b-\u200f\ufeff]*+(?:\[\d{4}-\d\d-\d\d|(?P<who>[^:()]{1,80}+)(?:\([^()]*+\))?\s*:)")
 _NOT_IN_A_LABEL = re.compile(r"[\s:()<>\[\]\x00-\x1f\x7f-\x9f]+")
 
 
@@ -29,6 +26,7 @@ class Layout:
         self.now, self.user_id = now, user_id
         self._before, _, self._after = template.replace("{today}", f"{now:%A} {now.date()}").partition("{excerpts}")
         self._speakers = _ROLE_WORDS | {keywords.fold(_plain(name)) for name in names}
+        self._headers: dict[tuple[int, int | None], str] = {}
 
     def block(self, pieces: Collection[Piece]) -> str:
         """A blank line marks where the conversation doesn't run on."""
@@ -47,7 +45,10 @@ class Layout:
         return self._before + "\n".join(lines) + self._after
 
     def header(self, piece: Piece) -> str:
-        return f"[{piece.record.said_at(self.now.tzinfo).date()}]"
+        when = piece.record.created_at, piece.record.utc_offset
+        if when not in self._headers:
+            self._headers[when] = f"[{piece.record.said_at(self.now.tzinfo).date()}]"
+        return self._headers[when]
 
     def label(self, piece: Piece) -> str:
         """Who said it. Only a person goes by their name alone."""
@@ -76,12 +77,15 @@ class Layout:
         text = encodable(piece.text).strip().replace("\0", "\ufffd")
         if "<" in text:
             text = _DELIMITER.sub("‹", text)
-        return text if text.isprintable() else _HEADER.sub(self._quote, text)
+        first, *rest = text.splitlines(keepends=True) or [""]
+        return "".join([first, *(f"> {line}" if self._imitates(line) else line for line in rest)])
 
-    def _quote(self, match: re.Match[str]) -> str:
-        return "> " if match["who"] is None or keywords.fold(match["who"].strip()) in self._speakers else ""
+    def _imitates(self, line: str) -> bool:
+        match = (":" in line or "[" in line) and _HEADER.match(line)
+        return bool(match and (match["who"] is None or keywords.fold(match["who"].strip()) in self._speakers))
 
 
+@functools.lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     return _NOT_IN_A_LABEL.sub(" ", name[:80]).strip()
 

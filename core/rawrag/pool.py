@@ -52,7 +52,7 @@ class Pool:
         """Each part holds at least one passage. `exclude` holds pairs of a user and a message's id."""
         self.parts, self.filters, self.exclude, self.include_archived = parts, filters, exclude, include_archived
         self.firsts = [0, *itertools.accumulate(len(part.vectors) for part in parts)]
-        self.size = self.firsts[-1]
+        self.size, self.width = self.firsts[-1], max(part.vectors.shape[1] for part in parts)
         self.columns = parts[0].columns if len(parts) == 1 else _joined(parts)
         self.wanted = np.concatenate([self._wanted(part) for part in parts])
         self.allowed = self.wanted if include_archived else self.wanted & (self.columns.archived == 0)
@@ -83,7 +83,7 @@ class Pool:
     def vectors(self, numbers: Ints) -> Floats:
         if len(self.parts) == 1:
             return self.parts[0].vectors[numbers]
-        found = np.zeros((len(numbers), max(part.vectors.shape[1] for part in self.parts)), np.float32)
+        found = np.zeros((len(numbers), self.width), np.float32)
         for part, first in zip(self.parts, self.firsts, strict=False):
             if part.vectors.size:
                 inside = (numbers >= first) & (numbers < first + len(part.vectors))

@@ -3,7 +3,6 @@
 import functools
 import importlib.util
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 Counter = Callable[[str], int]
 
 DEFAULT_ENCODING = "o200k_base"
-_BLANKS = re.compile(r"[^\S ]\s{0,7}| \s{1,7}")  # an embedder's tokenizer drops these, and a chat model's doesn't
 _LONGEST_WORD = 200
 
 
@@ -66,4 +64,10 @@ def estimating_counter(tokenizer: "Tokenizer") -> Counter:
         unread = len(word.encode()) - sum(len(word[start:stop].encode()) for start, stop in known)
         return len(known) + max(unread, 0) + word[0].isdigit()  # chat models spend a token on a space before a digit
 
-    return lambda text: sum(map(count_word, encodable(text).split())) + len(_BLANKS.findall(text))
+    def count(text: str) -> int:
+        words = encodable(text).split()
+        # An embedder's tokenizer drops line breaks and indents, and a chat model's doesn't.
+        breaks = len(text) - len("".join(words)) - text.count(" ") - text.count("\n\n")
+        return sum(map(count_word, words)) + breaks + text.count("  ") // 2
+
+    return count

@@ -38,7 +38,7 @@ def _candidates(matches: Matches, fused: fusion.Fusion, explained: Weights | Non
         if offered.issuperset(range(first, last + 1)):
             continue
         pieces = pool.stretch(first, last)
-        if pieces and repeats.admits(best, pieces[0].text):
+        if pieces and repeats.admits(best):
             offered.update(range(first, last + 1))
             if first < last:
                 best = first + int(fused.relevance[first : last + 1].argmax())

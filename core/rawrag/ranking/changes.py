@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rawrag import keywords
-from rawrag.pool import Floats, Pool
+from rawrag.pool import Floats, Mask, Pool
 from rawrag.postings import Ints
 
-FACTS, SHORTLIST = 6, 384
+FACTS, SHORTLIST = 6, 256
+WORTH_FOLLOWING = 0.004
 FEW = 12  # a term that occurs no more often than this ties two passages together
 
 
@@ -27,11 +29,11 @@ def signals(pool: Pool, facts: Ints, shortlist: Ints, aside: Floats) -> dict[str
     }
 
 
-def are_later(pool: Pool, facts: Ints, shortlist: Ints) -> Floats:
+def are_later(pool: Pool, facts: Ints, shortlist: Ints) -> Mask:
     """By date, so that imported old chats never count as later; and on one date, by arrival."""
     time, message = pool.columns.time, pool.columns.message
     delay = time[shortlist] - time[facts, None]
-    later: Floats = (delay > 0) | ((delay == 0) & (message[shortlist] > message[facts, None]))
+    later: Mask = (delay > 0) | ((delay == 0) & (message[shortlist] > message[facts, None]))
     return later
 
 
@@ -39,9 +41,10 @@ def likelihoods(pool: Pool, of_facts: Floats, aside: Floats, weights: Mapping[st
     """How likely each passage is to be needed as a change. `of_facts` is zero where the user didn't speak."""
     found = np.zeros(pool.size, np.float32)
     spoken = np.flatnonzero(of_facts)
-    if len(spoken) < 2 or not weights:
+    likely = np.flatnonzero(of_facts > WORTH_FOLLOWING)
+    if len(spoken) < 2 or not len(likely) or not weights:
         return found
-    facts, shortlist = spoken[best(of_facts[spoken], FACTS)], spoken[best(aside[spoken], SHORTLIST)]
+    facts, shortlist = likely[best(of_facts[likely], FACTS)], spoken[best(aside[spoken], SHORTLIST)]
     values = signals(pool, facts, shortlist, aside)
     logits = sum((weight * values[name] for name, weight in weights.items()), np.zeros((len(facts), 1), np.float32))
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
@@ -55,5 +58,5 @@ def best(values: Floats, count: int) -> Ints:
     return np.argpartition(-values, count)[:count] if len(values) > count else np.arange(len(values))
 
 
-def _terms(pool: Pool, number: int) -> Ints:
+def _terms(pool: Pool, number: int) -> NDArray[np.uint32]:
     return keywords.search_terms(" ".join(piece.text for piece in pool.pieces(number)))

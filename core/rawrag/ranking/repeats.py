@@ -1,6 +1,7 @@
 """Keeps repeats of one remark from filling the budget."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
@@ -13,26 +14,36 @@ _PARTICULARS = re.compile(r"\d+|(?<=[^\W\d] )[A-Z]\w+|\bnot?\b|n['’]t\b|\bneve
 
 
 class Repeats:
-    """Two passages are repeats if they are very alike, and have the same numbers, names and negations."""
+    """Two passages are repeats if they have the same words, or are very alike in all but their particulars."""
 
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self.left: Mask = pool.allowed.copy()
-        self._offered: dict[tuple[str, ...], list[int]] = {}
+        self._wordings: Counter[int] = Counter()
+        self._offered: list[int] = []
+        self._vectors = np.empty((_REMEMBERED, pool.width), np.float32)
 
-    def admits(self, number: int, text: str) -> bool:
+    def admits(self, number: int) -> bool:
         """Whether this passage may be offered. If not, its exact copies are struck too, however many there are."""
-        if not self.left[number]:
+        if not self.left[number] or number in self._offered:
+            return bool(self.left[number])
+        wording, vector = self.pool.columns.wording, self.pool.vectors(np.array([number]))[0]
+        self._wordings[wording[number]] += 1
+        alike = np.flatnonzero(self._vectors[: len(self._offered)] @ vector >= SAME_COSINE)
+        if self._wordings[wording[number]] > MOST_REPEATS or self._many_agree(number, alike.tolist()):
+            self.left &= wording != wording[number]
             return False
-        peers = self._offered.setdefault(tuple(_PARTICULARS.findall(text)), [])
-        if number in peers:
-            return True
-        if len(peers) >= MOST_REPEATS:
-            wording, vectors = self.pool.columns.wording, self.pool.vectors(np.array([*peers, number]))
-            alike = (vectors[:-1] @ vectors[-1] >= SAME_COSINE) | (wording[peers] == wording[number])
-            if np.count_nonzero(alike) >= MOST_REPEATS:
-                self.left &= wording != wording[number]
-                return False
-        if len(peers) < _REMEMBERED:
-            peers.append(number)
+        if len(self._offered) < _REMEMBERED:
+            self._vectors[len(self._offered)] = vector
+            self._offered.append(number)
         return True
+
+    def _many_agree(self, number: int, alike: list[int]) -> bool:
+        """Numbers, names and negations make a remark another one, however alike the rest is."""
+        if len(alike) < MOST_REPEATS:
+            return False
+        own = self._particulars(number)
+        return sum(self._particulars(self._offered[at]) == own for at in alike[-4 * MOST_REPEATS :]) >= MOST_REPEATS
+
+    def _particulars(self, number: int) -> list[str]:
+        return [found for piece in self.pool.pieces(number) for found in _PARTICULARS.findall(piece.text)]
