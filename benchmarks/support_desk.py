@@ -1,6 +1,6 @@
 """A made-up quarter of a support desk, with and without `Policy.tickets()` and with no LLM.
 
-python -m benchmarks.support_desk --desk shop --seed 11 --plot docs/images/consolidation.png
+python -m benchmarks.support_desk --plot docs/images/consolidation.png
 """
 
 import argparse
@@ -99,9 +99,9 @@ def plot(results: dict[tuple[str, int], dict[int, Figures]], budget: int, path: 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--desk", default="shop", choices=["office", "shop"])
+    parser.add_argument("--desk", default="home", choices=["office", "shop", "home"])
     parser.add_argument("--tickets", type=int, default=5000)
-    parser.add_argument("--seed", type=int, default=11)
+    parser.add_argument("--seed", type=int, default=21)
     parser.add_argument("--max-tokens", type=int, nargs="+", default=[2000, 500], help="the first is plotted")
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()

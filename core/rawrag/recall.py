@@ -17,7 +17,7 @@ from rawrag.models import Reranker
 from rawrag.policy import Policy
 from rawrag.pool import Floats, Pool
 from rawrag.presets import Preset
-from rawrag.ranking import upkeep
+from rawrag.ranking import tickets, upkeep
 from rawrag.ranking.query import gist
 from rawrag.recipe import Recipe
 from rawrag.store.database import Database
@@ -66,7 +66,7 @@ def recall_from(pool: Pool, recipe: Recipe, request: Request) -> Context:
         if policy.rank_recency or policy.rank_frequency:
             ranked = upkeep.reweighed(ranked, policy, request.uses.of, now)
         if policy.as_tickets:
-            ranked = upkeep.with_fixes(ranked, pool)
+            ranked = tickets.whole(ranked, pool)
         ranked = itertools.chain(archived.candidates, ranked)
         candidates = itertools.chain(candidates, itertools.islice(ranked, request.preset.keep))
     layout = Layout(request.preset.template, request.now, request.user_id, pool.names)

@@ -90,6 +90,13 @@ def test_tickets_written_to_a_form_are_told_apart(memory):
     assert kept == {*after.items(), rare}
 
 
+def test_a_ticket_comes_whole_and_a_common_fix_leaves_room_for_a_rare_one(memory):
+    rare = ("Photos appear rotated sideways.", "Strip the orientation tag.")
+    tickets(memory, 0, rare, *[("My pictures are fuzzy.", "Upload larger originals.")] * 60)
+    text = recalled(memory, "Pictures are turned on their side", on=61, max_tokens=400)
+    assert all(side in text for side in rare)
+
+
 def test_a_ticket_may_be_one_message_or_two_agents_notes(memory):
     for on, (problem, fix) in enumerate([VPN, VPN, NEW_VPN, NEW_VPN]):
         say(memory, on, f"[HD-{500 + on}] {problem} Resolution: {fix}", role="assistant")

@@ -1,4 +1,4 @@
-"""Finds where agents disagree: vectors find one subject, and words or an LLM find the difference."""
+"""Finds where agents disagree: vectors find one subject, and words find the difference."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -50,15 +50,17 @@ def conflicts(database: Database, recipe: Recipe, user_id: str, llm: LLM | None)
         if key in found or earlier.words == later.words or _other_things(earlier.text, later.text):
             continue
         why = _difference(earlier.words, later.words, names)
-        if judge:  # which sees a disagreement in any words, so it gets the pairs that the rules would pass too
-            entries = [{"from": each.record.agent_id, "text": each.text} for each in (earlier, later)]
-            if verdict := judge.ask(CONFIRM, entries, LONGEST_VERDICT):
-                why = "the LLM confirms it" if wording.words(verdict)[:1] == ("yes",) else None
-        if why:
+        if why and (not judge or _confirms(judge, earlier, later)):
             found[key] = Conflict(earlier.record.message(), later.record.message(), cosine, why)
     if judge:
-        judge.warn("Those pairs were judged by their words alone.")
+        judge.warn("Those pairs are listed unconfirmed.")
     return [found[key] for key in sorted(found, reverse=True)]
+
+
+def _confirms(judge: Questions, *pair: Statement) -> bool:
+    """A failed answer hides nothing."""
+    verdict = judge.ask(CONFIRM, [{"from": each.record.agent_id, "text": each.text} for each in pair], LONGEST_VERDICT)
+    return verdict is None or wording.words(verdict)[:1] == ("yes",)
 
 
 def _statements(database: Database, recipe: Recipe, user_id: str) -> tuple[list[Statement], Floats]:

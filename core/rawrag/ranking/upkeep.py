@@ -12,11 +12,12 @@ import numpy as np
 from rawrag import keywords, postings
 from rawrag.budget import Candidate
 from rawrag.filters import Filters
-from rawrag.index import KINDS, Index, Snapshot
+from rawrag.index import Index, Snapshot
 from rawrag.policy import Policy
 from rawrag.pool import Floats, Mask, Piece, Pool
 from rawrag.postings import Ints
 from rawrag.ranking.query import Query, gist
+from rawrag.ranking.tickets import exchange
 from rawrag.store import archive
 from rawrag.store.uses import Uses, usage
 
@@ -29,8 +30,6 @@ LOGIT_SCALE = 3.0  # relevance is 1 for the best score, and falls by a factor of
 STALE_MARGINS, LINKED_MARGINS = (0.15, 0.4), (0.3, 0.6)
 MOST_FROM_ARCHIVE = 3
 MOST_HOLDERS = 8  # passages that may hold a number for it to name something
-REACH = 4  # passages on each side of a match that may belong to its ticket
-_USER = KINDS.index("user")
 _STALE = np.iinfo(np.int64).min
 
 _links: weakref.WeakKeyDictionary[Index, Ints] = weakref.WeakKeyDictionary()
@@ -80,15 +79,6 @@ def reweighed(
     yield from (each._replace(score=relevance(each) - 1) for each in ranked)
 
 
-def with_fixes(ranked: Iterator[Candidate], pool: Pool) -> Iterator[Candidate]:
-    """A problem is of no use without its fix, nor a fix without its problem. The rest of a ticket comes next."""
-    for candidate in ranked:
-        yield candidate
-        if not candidate.divisible:  # a window holds both already
-            for number in _exchange(pool, candidate.passage, pool.allowed)[1:]:
-                yield candidate._replace(pieces=pool.pieces(number), passage=number)
-
-
 def reopen(pool: Pool) -> None:
     """Allows the passages that the archive must not hide.
 
@@ -126,7 +116,7 @@ def from_archive(query: Query, pool: Pool, regrets: bool) -> FromArchive:
     wide.include_archived = True
     found = FromArchive([], set())
     for number in list(dict.fromkeys([*named, *better[:MOST_FROM_ARCHIVE].tolist()]))[:MOST_FROM_ARCHIVE]:
-        for each in _exchange(pool, number, hidden):
+        for each in exchange(pool, number, hidden):
             if pieces := [piece for piece in wide.pieces(each) if piece.record.folded_into != archive.RETIRED]:
                 found.candidates.append(Candidate(pieces, AHEAD, each, {"archive": AHEAD}))
                 if links[number] == _STALE or number not in named:  # looking up a folded ticket is no regret
@@ -171,23 +161,3 @@ def _share_of_words(query: Query, pool: Pool) -> Floats:
         total += weight
     held /= total
     return held
-
-
-def _exchange(pool: Pool, number: int, among: Mask) -> list[int]:
-    """The passage, and then the nearest of those in the same question and answer."""
-    columns, numbers = pool.columns, [number]
-
-    def begins_exchange(at: int) -> bool:
-        return bool(columns.kind[at] == _USER and not columns.start[at])
-
-    at = number
-    while len(numbers) <= REACH and (at := int(pool.following[at])) >= 0 and among[at] and not begins_exchange(at):
-        if _USER not in columns.kind[[at, number]] and columns.message[at] != columns.message[number]:
-            break  # the next of an agent's notes
-        numbers.append(at)
-    at, most = number, len(numbers) + REACH
-    while len(numbers) < most and not begins_exchange(at) and (at := int(columns.previous[at])) >= 0 and among[at]:
-        if columns.kind[at] != _USER and columns.message[at] != columns.message[number]:
-            break
-        numbers.append(at)
-    return numbers
