@@ -150,12 +150,11 @@ class _Graph:
         # Spelled out, because ONNX Runtime's own layer norm took a third of the whole model's time.
         total = self.op("Add", value, residual)
         centred = self.op("Sub", total, self.op("ReduceMean", total, axes=[-1]))
-        variance = self.op("ReduceMean", self.op("Mul", centred, centred), axes=[-1])
-        spread = self.op("Sqrt", self.op("Add", variance, np.array([self.config["layer_norm_eps"]], np.float32)))
-        plain = self.op("Mul", centred, self.op("Reciprocal", spread))
+        unit = self.op("LpNormalization", centred, axis=-1)
         gain, shift = self.parameters(name)
-        damped, factors = self.damped(plain)
-        return _Normed(damped, self.op("Add", self.op("Mul", plain, gain), shift), gain / factors, shift)
+        root = len(gain) ** 0.5  # from length 1 to variance 1
+        damped, factors = self.damped(unit, root)
+        return _Normed(damped, self.op("Add", self.op("Mul", unit, gain * root), shift), gain / factors, shift)
 
     def narrow(self, value: str, name: str) -> str:
         """Scales each token by its own peak first, or the special tokens would leave the others few int8 steps."""
@@ -165,12 +164,12 @@ class _Graph:
         product = self.linear(self.op("Mul", value, self.op("Reciprocal", peak)), weight / factors, "")
         return self.op("Add", self.op("Mul", product, peak), bias)
 
-    def damped(self, value: str) -> tuple[str, Array]:
+    def damped(self, value: str, scale: float = 1) -> tuple[str, Array]:
         """Shrinks the few huge channels, which would set the int8 scale for all. The next weights make up for it."""
         peaks = self.peaks[len(self.damped_values)] if self.peaks else np.zeros(1, np.float32)
         self.damped_values.append(value)
-        factors = np.sqrt(USUAL_PEAK / peaks.clip(USUAL_PEAK))
-        return self.op("Mul", value, factors), factors
+        factors = np.sqrt(USUAL_PEAK / (scale * peaks).clip(USUAL_PEAK))
+        return self.op("Mul", value, scale * factors), factors
 
     def after(self, state: _Normed, name: str) -> tuple[Array, Array]:
         """A layer's parameters with the norm's gain and shift folded in."""

@@ -19,7 +19,7 @@ from rawrag.models import DEFAULT_EMBEDDER, DEFAULT_RERANKER, MULTILINGUAL_EMBED
 from rawrag.models.cores import usable_cores
 from rawrag.models.runtime import open_session
 
-GRAPH_VERSION = 2
+GRAPH_VERSION = 3
 REVISIONS = {
     DEFAULT_EMBEDDER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     MULTILINGUAL_EMBEDDER: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
