@@ -29,6 +29,7 @@ USED = {
 BORROWED = ("other_speaker", "in_period", "near_period")
 # Too few questions ask for the first or the latest to fit this one.
 SET_BY_HAND = {"first_or_last": 3.0}
+MANY_EXAMPLES, FEW_EXAMPLES = 0.002, 0.01  # how hard weights are pulled towards zero
 LIKELY, SAMPLED = 200, 100  # of a history's passages, those kept as rivals, and those sampled to stand for the rest
 
 
@@ -83,7 +84,7 @@ def question_examples(memory: Memory, cases: Sequence[Case]) -> list[Example]:
     return [found for query, question in queries for found in example(query, question.evidence, query.by_user)]
 
 
-def task_weights(memory: Memory, people: Sequence[Person], without: str = "") -> dict[str, dict[str, float]]:
+def task_weights(memory: Memory, people: Sequence[Person]) -> dict[str, dict[str, float]]:
     tasks = [
         (asked(memory, person.case, question), needs)
         for person in people
@@ -96,7 +97,7 @@ def task_weights(memory: Memory, people: Sequence[Person], without: str = "") ->
             for query, needs in tasks
             for found in example(query, [each for need in needs for each in need if each], query.by_user == by_user)
         ]
-        weights[name] = fit([(examples, 1)], [signal for signal in USED[name] if signal != without], 0.01)
+        weights[name] = fit([(examples, 1)], USED[name], FEW_EXAMPLES)
     examples = []
     for query, needs in tasks:
         aside = sum(weight * query.values[name] for name, weight in weights["aside"].items())
@@ -106,22 +107,21 @@ def task_weights(memory: Memory, people: Sequence[Person], without: str = "") ->
             values = {name: each[0] for name, each in changes.signals(query.pool, fact, rows, aside).items()}
             if len(target := np.flatnonzero(np.isin(rows, holding(query.pool, current)))):
                 examples.append(Example(values, np.zeros(len(rows)), [target]))
-    return weights | {"change": fit([(examples, 1)], list(examples[0].values), 0.01)}
+    return weights | {"change": fit([(examples, 1)], list(examples[0].values), FEW_EXAMPLES)}
 
 
 def all_weights(
-    questions: Sequence[tuple[list[Example], float]], tasks: dict[str, dict[str, float]], without: str = ""
+    questions: Sequence[tuple[list[Example], float]], tasks: dict[str, dict[str, float]]
 ) -> dict[str, dict[str, float]]:
     """`questions` pairs each benchmark's examples with how much the benchmark counts."""
-    fitted = {
-        name: fit(questions, [signal for signal in USED[name] if signal != without], 0.002)
-        for name in ("conversation", "match")
-    }
-    common = {name: fitted["conversation"][name] for name in BORROWED if name != without} | SET_BY_HAND
+    fitted = {name: fit(questions, USED[name]) for name in ("conversation", "match")}
+    common = {name: fitted["conversation"][name] for name in BORROWED} | SET_BY_HAND
     return {name: each if name == "change" else each | common for name, each in (fitted | tasks).items()}
 
 
-def fit(sets: Sequence[tuple[list[Example], float]], names: list[str], shrinkage: float) -> dict[str, float]:
+def fit(
+    sets: Sequence[tuple[list[Example], float]], names: list[str], shrinkage: float = MANY_EXAMPLES
+) -> dict[str, float]:
     examples = [each for group, _ in sets for each in group]
     counts = np.array([share / len(group) for group, share in sets for _ in group]) / sum(share for _, share in sets)
     table = np.concatenate([np.stack([each.values[name] for name in names], axis=1) for each in examples])
