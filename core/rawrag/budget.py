@@ -23,6 +23,9 @@ class Candidate(NamedTuple):
     divisible: bool = False  # whether some of its pieces may go in without the rest
 
 
+_Offer = tuple[Piece, int, Candidate]  # a piece, its position in its candidate, and that candidate
+
+
 def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_tokens: int | None) -> list[Candidate]:
     """The candidates that should fit, in the order given, by the sum of their parts."""
     room = (max_tokens or math.inf) - count(layout.block([]))
@@ -30,6 +33,7 @@ def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_to
     headers: set[str] = set()
     chosen: dict[int, list[Piece]] = {}  # by record
     count_label = functools.cache(count)
+    line_break = count("a.\na") - count("a.") - count("a")  # free after a full stop, to some counters
     misfits = 0.0
 
     def cost(piece: Piece) -> int:
@@ -37,14 +41,15 @@ def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_to
         parts = list(_outside(piece, before)) if before else [piece]
         tokens = sum([count(f" {part.text.strip()}") for part in parts])
         if parts and not before:
-            tokens += count_label(layout.label(piece))
-        return tokens + bool(parts and (piece.start or piece.record.content[-1] not in ".!?"))  # a gap or a line break
+            tokens += count_label(layout.label(piece)) + (line_break if piece.record.content[-1] in ".!?" else 1)
+        return tokens + bool(parts and piece.start)  # the mark of a gap
 
     for candidate in candidates:
         costs = [cost(piece) for piece in candidate.pieces]
         if not any(costs):
             continue
-        costs[0] += sum(map(count_label, {layout.header(piece) for piece in candidate.pieces} - headers))
+        new_headers = {layout.header(piece) for piece in candidate.pieces} - headers
+        costs[0] += sum([count_label(header) + line_break for header in new_headers])
         if sum(costs) > room:
             misfits += 1 if taken else 0.1  # a small budget may have to look further for its first fit
             while costs and sum(costs) > room:
@@ -95,18 +100,23 @@ def _outside(piece: Piece, chosen: list[Piece]) -> Iterator[Piece]:
 def _hits(taken: list[Candidate], layout: Layout) -> list[Hit]:
     """Best first: one for each window, and one for each unbroken stretch of a message."""
     hits = [_hit(candidate.pieces, candidate, layout) for candidate in taken if candidate.divisible]
-    offers: dict[int, list[tuple[Piece, int, Candidate]]] = {}
+    offers: dict[int, list[_Offer]] = {}
     for candidate in taken:
         for rank, piece in enumerate(() if candidate.divisible else candidate.pieces):
             offers.setdefault(id(piece.record), []).append((piece, rank, candidate))
     ranks = [0] * len(hits)
     for of_message in offers.values():
-        for stretch in merged([piece for piece, _, _ in of_message]):
-            inside = (offer for offer in of_message if stretch.start <= offer[0].start < stretch.stop)
-            _, rank, candidate = max(inside, key=lambda offer: (offer[2].score, -offer[1]))
+        for stretch, rank, candidate in of_message if len(of_message) == 1 else _joined(of_message):
             hits.append(_hit([stretch], candidate, layout))
             ranks.append(rank)
     return [hits[at] for at in sorted(range(len(hits)), key=lambda at: (-hits[at].score, ranks[at]))]
+
+
+def _joined(offers: list[_Offer]) -> Iterator[_Offer]:
+    """One message's stretches, each with the best candidate that brought a part of it."""
+    for stretch in merged([piece for piece, _, _ in offers]):
+        inside = (offer for offer in offers if stretch.start <= offer[0].start < stretch.stop)
+        yield stretch, *max(inside, key=lambda offer: (offer[2].score, -offer[1]))[1:]
 
 
 def _hit(pieces: list[Piece], candidate: Candidate, layout: Layout) -> Hit:

@@ -26,7 +26,7 @@ REVISIONS = {
     DEFAULT_RERANKER: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
 }
 BATCH_TOKENS = 384  # a batch's activations stay in the processor's cache
-SHARED_FROM_TOKENS = 96  # below this, starting threads costs more than it saves
+RECENT_QUERIES = 64
 
 
 def prepare(name: str) -> Path | None:
@@ -83,8 +83,7 @@ class _Int8Model:
         for length, group in itertools.groupby((encodings[number] for number in order), key=len):
             while batch := list(itertools.islice(group, max(1, BATCH_TOKENS // length))):
                 batches.append(batch)
-        workers = min(len(batches), usable_cores()) if sum(map(len, encodings)) >= SHARED_FROM_TOKENS else 1
-        if workers > 1:
+        if (workers := min(len(batches), usable_cores())) > 1:
             with ThreadPoolExecutor(workers) as pool:
                 outputs = list(pool.map(self._run_batch, batches))
         else:
@@ -103,13 +102,22 @@ class Int8Embedder(_Int8Model):
         super().__init__(name, folder)
         if self._spec["head"] == "score":
             raise ModelError(f"'{name}' is a cross-encoder. Pass it as the reranker, not as the embedder.")
+        # A turn's question is embedded as a query, and a moment later as a passage. Keyed by hash, to hold no text.
+        self._asked: dict[int, NDArray[np.float32]] = {}
 
     def embed_documents(self, texts: list[str]) -> NDArray[np.float32]:
         prompt = self._spec["prompts"].get("document") or self._spec["prompts"].get("passage") or ""
-        return self._run([self.tokenizer.encode(prompt + text) for text in texts])
+        known = [self._asked.pop(hash(prompt + text), None) for text in texts]
+        new = [self.tokenizer.encode(prompt + text) for text, each in zip(texts, known, strict=True) if each is None]
+        vectors = iter(self._run(new) if new else ())
+        return np.array([next(vectors) if each is None else each for each in known])
 
     def embed_query(self, text: str) -> NDArray[np.float32]:
-        return self._run_batch([self.tokenizer.encode(self._spec["prompts"].get("query", "") + text)]).ravel()
+        text = self._spec["prompts"].get("query", "") + text
+        if len(self._asked) >= RECENT_QUERIES:
+            self._asked.clear()
+        vector = self._asked[hash(text)] = self._run_batch([self.tokenizer.encode(text)]).ravel()
+        return vector.copy()
 
 
 class Int8Reranker(_Int8Model):

@@ -83,7 +83,7 @@ messages = Table(
     Column("utc_offset", Integer),  # in seconds; null if the store dated the message
     Column("pin", Integer, nullable=False, default=0),
     Column("archived_at", BigInteger),
-    Column("folded_into", BigInteger),  # the place of the repeat or summary that stands for this message
+    Column("folded_into", BigInteger),  # the place of what stands for this message; see archive.py for 0 and less
     Column("metadata", Text),
     Column("content", AnyText, nullable=False),
     _index("rawrag_messages_by_id", "id", unique=True),

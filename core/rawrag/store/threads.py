@@ -60,6 +60,6 @@ def around(connection: Connection, record: Record) -> tuple[list[Record], list[R
 
 
 def erased_with_prefix(connection: Connection, user_id: str, prefix: str) -> list[str]:
-    return list(
-        connection.scalars(select(erased.c.id).where(erased.c.user_id == user_id, erased.c.id.startswith(prefix)))
-    )
+    begins = erased.c.id.startswith(prefix, autoescape=True)
+    found = connection.scalars(select(erased.c.id).where(erased.c.user_id == user_id, begins))
+    return [id for id in found if id.startswith(prefix)]  # SQLite's LIKE ignores case
