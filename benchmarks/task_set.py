@@ -3,6 +3,7 @@
 The facts and tasks in tasks/ are model-written. The unrelated chat is read from a LongMemEval file.
 """
 
+import itertools
 import json
 import random
 import re
@@ -22,6 +23,7 @@ LAYOUTS = {
     "apart": "each aside and its reply are an exchange of their own",
     "spliced": "each aside is put between the sentences of an unrelated message",
     "crowded": "spliced, along with the asides of two other people, so that being an aside isn't enough",
+    "own life": "spliced into the person's own long accounts of their days, which are full of names and near misses",
 }
 
 _SENTENCE = re.compile(r".+?(?:[a-z][.!?]\s+|\Z)", re.DOTALL)
@@ -46,13 +48,13 @@ def read_people(half: str, longmemeval: Path) -> dict[str, list[Person]]:
     fillers = read_cases("longmemeval", longmemeval)[half == "held_out" :: 2]
     files = sorted((Path(__file__).parent / "tasks" / half).glob("*.json"))
     written = [json.loads(file.read_bytes()) for file in files]
-    return {
-        layout: [
-            _person(f"{file.stem}-{layout}", layout, written[at:] + written[:at], fillers[at])
-            for at, file in enumerate(files)
-        ]
-        for layout in LAYOUTS
-    }
+    people: dict[str, list[Person]] = {layout: [] for layout in LAYOUTS}
+    for (at, file), layout in itertools.product(enumerate(files), LAYOUTS):
+        life = file.parent / "lives" / f"{file.stem}.txt"
+        if layout != "own life" or life.exists():
+            sessions = _life(life) if layout == "own life" else _unrelated(fillers[at])
+            people[layout].append(_person(f"{file.stem}-{layout}", layout, written[at:] + written[:at], sessions))
+    return people
 
 
 def outcome(text: str, needs: list[Need]) -> tuple[bool, bool]:
@@ -61,8 +63,8 @@ def outcome(text: str, needs: list[Need]) -> tuple[bool, bool]:
     return not missing, any(need.outdated and need.outdated.text in text for need in missing)
 
 
-def _person(name: str, layout: str, people: list[dict[str, Any]], filler: Case) -> Person:
-    sessions, chance = _unrelated(filler), random.Random(name)
+def _person(name: str, layout: str, people: list[dict[str, Any]], sessions: list[Session]) -> Person:
+    chance = random.Random(name)
     for other in people[1:3] if layout == "crowded" else []:
         for fact in other["facts"]:
             _drop(fact, sessions, layout, chance)
@@ -109,9 +111,24 @@ def _unrelated(filler: Case) -> list[Session]:
     for session in filler.messages.values():
         in_turns = all(message["role"] == ("user", "assistant")[at % 2] for at, message in enumerate(session))
         if len(session) > 1 and in_turns and tokens < FILLER_TOKENS:
-            sessions.append([message | {"parts": _SENTENCE.findall(f"{message['content']} ")} for message in session])
+            sessions.append([_in_sentences(message) for message in session])
             tokens += sum(count(message["content"]) for message in session)
     return sessions
+
+
+def _life(file: Path) -> list[Session]:
+    entries = enumerate(file.read_text("utf-8").strip().split("\n\n")[1:])
+    return [
+        [
+            _in_sentences({"id": f"{at}-{role}", "role": role, "content": text})
+            for role, text in (("user", entry), ("assistant", "Noted."))
+        ]
+        for at, entry in entries
+    ]
+
+
+def _in_sentences(message: dict[str, Any]) -> dict[str, Any]:
+    return message | {"parts": _SENTENCE.findall(f"{message['content']} ")}
 
 
 def _evidence(said: dict[str, Any], message: dict[str, Any], elsewhere: str) -> Evidence:

@@ -10,6 +10,7 @@ from rawrag.excerpts import Layout, merged
 from rawrag.pool import Piece
 from rawrag.tokens import Counter
 
+FIRST_FEW = 8  # candidates, which are worth having even in part
 MOST_MISFITS = 8  # once this many candidates haven't fitted, the budget is as good as spent
 
 
@@ -21,6 +22,7 @@ class Candidate(NamedTuple):
     passage: int = -1  # its number in the pool, if it has one
     signals: dict[str, float] | None = None
     divisible: bool = False  # whether some of its pieces may go in without the rest
+    core: Piece | None = None  # the part that matters most, for when the whole doesn't fit
 
 
 _Offer = tuple[Piece, int, Candidate]  # a piece, its position in its candidate, and that candidate
@@ -44,12 +46,18 @@ def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_to
             tokens += count_label(layout.label(piece)) + (line_break if piece.record.content[-1] in ".!?" else 1)
         return tokens + bool(parts and piece.start)  # the mark of a gap
 
+    def costs_of(pieces: list[Piece]) -> list[int]:
+        costs = [cost(piece) for piece in pieces]
+        if any(costs):
+            costs[0] += sum([count_label(new) + line_break for new in set(map(layout.header, pieces)) - headers])
+        return costs
+
     for candidate in candidates:
-        costs = [cost(piece) for piece in candidate.pieces]
-        if not any(costs):
+        if not any(costs := costs_of(candidate.pieces)):
             continue
-        new_headers = {layout.header(piece) for piece in candidate.pieces} - headers
-        costs[0] += sum([count_label(header) + line_break for header in new_headers])
+        if sum(costs) > room and candidate.core and len(taken) < FIRST_FEW:
+            candidate = candidate._replace(pieces=[candidate.core])
+            costs = costs_of(candidate.pieces)
         if sum(costs) > room:
             misfits += 1 if taken else 0.1  # a small budget may have to look further for its first fit
             while costs and sum(costs) > room:

@@ -40,9 +40,10 @@ def _candidates(matches: Matches, fused: fusion.Fusion, explained: Weights | Non
         pieces = pool.stretch(first, last)
         if pieces and repeats.admits(best):
             offered.update(range(first, last + 1))
+            core = None
             if first < last:
                 best = first + int(fused.relevance[first : last + 1].argmax())
+                core = next(iter(pool.pieces(best)), None)
             signals = None if explained is None else fusion.explain(fused, explained, best)
-            yield Candidate(
-                pieces + selection.companion(matches, first, last), float(fused.relevance[best]), best, signals
-            )
+            pieces += selection.companion(matches, first, last)
+            yield Candidate(pieces, float(fused.relevance[best]), best, signals, core=core)

@@ -9,7 +9,7 @@ from rawrag import keywords
 from rawrag.pool import Floats, Mask, Pool
 from rawrag.postings import Ints
 
-FACTS, SHORTLIST = 6, 256
+FACTS, SHORTLIST = 12, 256
 WORTH_FOLLOWING = 0.004
 FEW = 12  # a term that occurs no more often than this ties two passages together
 
@@ -47,9 +47,8 @@ def likelihoods(pool: Pool, of_facts: Floats, aside: Floats, weights: Mapping[st
     facts, shortlist = likely[best(of_facts[likely], FACTS)], spoken[best(aside[spoken], SHORTLIST)]
     values = signals(pool, facts, shortlist, aside)
     logits = sum((weight * values[name] for name, weight in weights.items()), np.zeros((len(facts), 1), np.float32))
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    odds = odds * are_later(pool, facts, shortlist) / odds.sum(axis=1, keepdims=True, where=shortlist != facts[:, None])
-    found[shortlist] = (of_facts[facts, None] * odds).sum(axis=0)
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True)) * are_later(pool, facts, shortlist)
+    found[shortlist] = (of_facts[facts] / odds.sum(axis=1).clip(1e-20)) @ odds
     return found
 
 

@@ -29,4 +29,4 @@ SHARES = {
 }
 
 # For each unit of a fact's likelihood, how much goes to the later messages that may have changed it.
-CHANGED = {"statement": 0.08, "aside": 0.5}
+CHANGED = {"statement": 0.1, "aside": 1.0}
