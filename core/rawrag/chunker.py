@@ -11,6 +11,7 @@ from rawrag.messages import check_count, kind_of
 from rawrag.tokens import DEFAULT_ENCODING, Counter, encoding
 
 _LONGEST_RUN = 2000  # characters measured at once, which keeps the work linear on a line without spaces
+_BLOB = re.compile(r"[!-~]{200,}\s?")  # such as base64: no word or usual URL is this long
 _SENTENCE_END = re.compile(r"[.!?…؟।][\"'”’)*]*\s+|[。！？]+[」』”）]*\s*|\n\s*")
 
 
@@ -109,9 +110,15 @@ def _sentences(text: str, limit: int, count: Counter) -> Iterator[tuple[int, int
 
 def _fitting(text: str, start: int, stop: int, limit: int, count: Counter) -> Iterator[tuple[int, int]]:
     """Halves a sentence, at a space if one is near, until its parts fit."""
-    if stop - start <= min(_LONGEST_RUN, 12 * limit) and (tokens := count(text[start:stop])) <= limit:
-        yield stop, tokens
+    if stop - start <= _LONGEST_RUN and _BLOB.fullmatch(text, start, stop):
+        # Slow to count, and never more than a token for each character and two for the space before it.
+        yield from ((min(at + limit - 2, stop), limit) for at in range(start, stop, limit - 2))
         return
+    if stop - start <= min(_LONGEST_RUN, 12 * limit):
+        tokens = count(text[start:stop])
+        if tokens <= limit or stop - start == 1:
+            yield stop, tokens
+            return
     middle = (start + stop) // 2
     middle = text.rfind(" ", max((start + middle) // 2, middle - 100), middle) + 1 or middle
     yield from _fitting(text, start, middle, limit, count)

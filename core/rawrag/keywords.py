@@ -20,34 +20,31 @@ QUESTION, NUMBER, FIRST_PERSON, TIME_WORD = 1, 2, 4, 8
 FIRST_HASH = 16
 
 # Only words that mean nothing else in another common language: "i" and "im" are left out for that.
-_MARKED = dict.fromkeys(
-    "my me we our i'm i've i'd i'll eu meu minha yo mi je mon j'ai ich mein meine mio mia ik mijn я мой моя 我 私".split(),
-    FIRST_PERSON,
-) | dict.fromkeys(
-    "yesterday today tonight tomorrow ago last next recently since week weekend month year ontem hoje ayer hoy".split(),
-    TIME_WORD,
-)
+_OF_ONESELF = "my me we our i'm i've i'd i'll eu meu minha yo mi je mon j'ai ich mein meine mio mia ik mijn я мой моя"
+_OF_TIME = "yesterday today tonight tomorrow ago last next recently since week weekend month year ontem hoje ayer hoy"
+_MARKED = dict.fromkeys(_OF_ONESELF.split(), FIRST_PERSON) | dict.fromkeys(_OF_TIME.split(), TIME_WORD)
 
 # A question says "buy" where its answer says "bought", and a stemmer can't join those.
-_IRREGULAR = {
-    form: forms[0]
-    for forms in map(
-        str.split,
-        """become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
-        child children, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven, eat ate eaten,
-        feel felt, find found, fly flew flown, forget forgot forgotten, get got gotten, give gave given, go went gone goes,
-        grow grew grown, hear heard, hold held, keep kept, know knew known, lead led, leave left, lose lost, make made,
-        meet met, pay paid, ride rode ridden, run ran, say said, see saw seen, sell sold, send sent, sing sang sung,
-        sit sat, sleep slept, speak spoke spoken, spend spent, steal stole stolen, swim swam, take took taken, teach taught,
-        tell told, think thought, throw threw thrown, wake woke, wear wore worn, win won, write wrote written""".split(
-            ","
-        ),
-    )
-    for form in forms[1:]
-}
+_WORD_FORMS = """
+    become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
+    child children, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven,
+    eat ate eaten, feel felt, find found, fly flew flown, forget forgot forgotten, get got gotten,
+    give gave given, go went gone goes, grow grew grown, hear heard, hold held, keep kept, know knew known,
+    lead led, leave left, lose lost, make made, meet met, pay paid, ride rode ridden, run ran, say said,
+    see saw seen, sell sold, send sent, sing sang sung, sit sat, sleep slept, speak spoke spoken, spend spent,
+    steal stole stolen, swim swam, take took taken, teach taught, tell told, think thought, throw threw thrown,
+    wake woke, wear wore worn, win won, write wrote written"""
+_IRREGULAR = {form: forms[0] for forms in map(str.split, _WORD_FORMS.split(",")) for form in forms[1:]}
 # Rare in what people tell, so they would weigh much; but they only say that the query is a question.
-_ASKING = """what when where which who whom whose why how did does has have had was were is are do many much would could
+_ASKING = """
+    what when where which who whom whose why how did does has have had was were is are do many much would could
     qual quais quando onde quem como quanto quantos quanta quantas"""
+# A long history shows by its counts that these say nothing. In a short one they look as rare as any word.
+_FILLING = """
+    a about an and any as at be been but by can for from i if in into it its me my of on or our please should so
+    some that the their them there these they this to us we will with you your ao aos com da das de dos e ela
+    ele em eu meu meus minha minhas na nas o os para por que se um uma el la las los mi un una y le les et je
+    mon der ein ich und"""
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _RUNS = regex.compile(rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}\p{{So}}]--[{_UNSPACED}]]+)", regex.V1)
@@ -70,10 +67,11 @@ def terms(text: str) -> bytes:
     return b"".join(map(_word_terms, text.split()))
 
 
-def search_terms(text: str) -> NDArray[np.uint32]:
+def search_terms(text: str, short_history: bool = False) -> NDArray[np.uint32]:
     """The distinct terms to look for: without marks, and without question words unless there is nothing else."""
     found = {term for term in unpack(terms(text)).tolist() if term >= FIRST_HASH}
-    return np.array(sorted(found - _asking_terms() or found), TERM)
+    empty = _terms_of(f"{_ASKING} {_FILLING}" if short_history else _ASKING)
+    return np.array(sorted(found - empty or found), TERM)
 
 
 def marks(text: str) -> int:
@@ -86,8 +84,8 @@ def unpack(packed: bytes) -> NDArray[np.uint32]:
 
 
 @functools.cache
-def _asking_terms() -> frozenset[int]:
-    return frozenset(unpack(terms(_ASKING)).tolist())
+def _terms_of(words: str) -> frozenset[int]:
+    return frozenset(unpack(terms(words)).tolist())
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -108,7 +106,7 @@ def _word_terms(word: str) -> bytes:
 
 
 def _mark(word: str) -> int:
-    mark = _MARKED.get(word.strip('.,;:!?()"').replace("’", "'")) or _MARKED.get(word[:1], 0)
+    mark = _MARKED.get(word.strip('.,;:!?()"').replace("’", "'")) or FIRST_PERSON * word.startswith(("我", "私"))
     return (
         mark
         if word.isalpha()

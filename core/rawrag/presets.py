@@ -2,11 +2,13 @@
 
 import dataclasses
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from types import MappingProxyType
-from typing import Self
+from typing import Any, Self
 
 from rawrag.chunker import Chunker, Passages, Windows
 from rawrag.errors import InputError
@@ -29,7 +31,7 @@ class Preset:
     candidates: int = 16
     """How many of the best a reranker gets to see."""
     keep: int | None = None
-    """The most hits in a context."""
+    """The most passages or windows in a context, beside the short replies and questions that go with them."""
     reranker: str | None = None
     max_tokens: int | None = 2000
     template: str = field(default=TEMPLATE, repr=False)
@@ -43,11 +45,18 @@ class Preset:
                 check_count(getattr(self, name), name)
         if self.keep is None and self.max_tokens is None:
             raise InputError("A preset needs max_tokens or keep, or a context would hold the whole history.")
-        if self.template.count("{excerpts}") != 1:
+        if not isinstance(self.template, str) or self.template.count("{excerpts}") != 1:
             raise InputError("template must hold {excerpts} once.")
         if self.weights is not None:
+            if self.weights is not FITTED:
+                _check_weights(self.weights)
             frozen = {view: MappingProxyType(dict(weights)) for view, weights in self.weights.items()}
             object.__setattr__(self, "weights", MappingProxyType(frozen))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        """For pickle and deepcopy, which can't take the read-only weights."""
+        plain = None if self.weights is None else {view: dict(weights) for view, weights in self.weights.items()}
+        return type(self), tuple((vars(self) | {"weights": plain}).values())
 
     @classmethod
     def named(cls, name: "str | Preset") -> "Preset":
@@ -69,3 +78,19 @@ class Preset:
         views = (self.weights or {}).items()
         rest = {view: {name: weight for name, weight in weights.items() if name != signal} for view, weights in views}
         return dataclasses.replace(self, weights=rest)
+
+
+def _check_weights(weights: Weights) -> None:
+    from rawrag.ranking.signals import SIGNALS  # the ranking imports this module
+
+    if not isinstance(weights, Mapping) or not all(isinstance(each, Mapping) for each in weights.values()):
+        raise InputError("weights must map each view to its signals' weights, as in {'match': {'cosine': 1.0}}.")
+    for view, each in weights.items():
+        if view not in FITTED:
+            raise InputError(f"Unknown view {view!r} in weights. Use: {', '.join(FITTED)}.")
+        known = FITTED[view] if view == "change" else SIGNALS
+        for name, weight in each.items():
+            if name not in known:
+                raise InputError(f"Unknown signal {name!r} in the weights of {view!r}. Use: {', '.join(known)}.")
+            if not isinstance(weight, Real) or not math.isfinite(weight):
+                raise InputError(f"The weight of {name!r} in {view!r} must be a finite number.")

@@ -18,16 +18,22 @@ _COUNT = rf"(\d{{1,3}}|{'|'.join(_COUNTS)})"
 _UNIT = "(day|week|month|year)s?"
 _MONTH = f"(?:{'|'.join(name.lower() for names in parser.parserinfo.MONTHS for name in reversed(names))})"
 _DAY, _YEAR = r"\d{1,2}(?:st|nd|rd|th)?", r"(?:19|20)\d\d"
+_TOLD = r"(?:said|told|asked|mentioned|did)\b[^.?!|]{0,40}"  # without it, "today" and "on Monday" may lie ahead
 
 
-def named_periods(text: str, now: datetime) -> list[Period]:
-    """Each as its start and its end. A date without a year is the latest such date."""
+def named_periods(text: str, now: datetime, planning: bool = False) -> list[Period]:
+    """Each as its start and its end. A date without a year is the latest such date.
+
+    In a plan it is the nearest, and one that isn't over tells when to act, not when something was said.
+    """
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     text, found = text.lower(), []
     for pattern, period in _PHRASES:
         for match in pattern.finditer(text):
             with contextlib.suppress(ValueError, OverflowError):  # such as "31 February"
-                found.append(period(today, *match.groups()))
+                start, end = period(today, *match.groups())
+                if not planning or (end <= today and (today - start).days < 183) or re.search(_YEAR, match[0]):
+                    found.append((start, end))
         text = pattern.sub("|", text)  # so that "3 March 2026" isn't also all of March
     return found
 
@@ -46,9 +52,15 @@ def _whole(unit: str, day: datetime) -> Period:
 def _written(unit: str) -> Callable[[datetime, str], Period]:
     def period(today: datetime, words: str) -> Period:
         day = parser.parse(words.replace(" of ", " ").replace(",", " "), default=today.replace(day=1))
+        day = day.replace(hour=0)
         return _whole(unit, day - _step("year") if day > today and not re.search(_YEAR, words) else day)
 
     return period
+
+
+def _last_month_named(today: datetime, name: str) -> Period:
+    """Said in March, "last March" is a year ago."""
+    return _written("month")(today.replace(day=1) - _step("day"), name)
 
 
 def _ago(today: datetime, count: str, unit: str) -> Period:
@@ -79,16 +91,17 @@ def _days_back(count: int) -> Callable[[datetime], Period]:
 
 # A month's name counts only beside a number or a preposition: "may" is also a verb, and "mar" is a sea.
 _READINGS: dict[str, Callable[..., Period]] = {
-    rf"({_YEAR}-\d\d-\d\d|(?:{_DAY} (?:of )?{_MONTH}|{_MONTH}\.? {_DAY})\b(?:,? ?{_YEAR})?)": _written("day"),
+    rf"({_YEAR}-\d\d-\d\d(?:t\d\d)?|(?:{_DAY} (?:of )?{_MONTH}|{_MONTH}\.? {_DAY})\b(?:,? ?{_YEAR})?)": _written("day"),
     rf"({_MONTH},? (?:of )?{_YEAR})": _written("month"),
-    rf"(?:in|of|during|last|this|early|mid|late)[ -]({_MONTH})": _written("month"),
+    rf"last ({_MONTH})": _last_month_named,
+    rf"(?:in|of|during|this(?! may \w)|early|mid|late)[ -]({_MONTH})(?!['’]s)": _written("month"),
     rf"(?:in|of|during) ({_YEAR})": _written("year"),
-    rf"{_COUNT} {_UNIT} (?:ago|back)": _ago,
+    rf"(?<!ty[ -])(?<!\d[.,]){_COUNT} {_UNIT} (?:ago|back)": _ago,
     rf"(?:past|last(?= {_COUNT.replace('(', '(?:')} )) (?:{_COUNT} )?{_UNIT}": _recent,
     r"(last|this|previous) (week|month|year)(?! of)": _calendar,
-    rf"(?:last|past) (weekend|{'|'.join(_WEEKDAYS)})": _last_weekday,
+    rf"(?:last|past|{_TOLD} on) (weekend|{'|'.join(_WEEKDAYS)})": _last_weekday,
     r"day before yesterday": _days_back(2),
     r"(?:yesterday|last night)": _days_back(1),
-    r"(?:earlier today|this morning|(?:said?|told|tell|asked|mention(?:ed)?|did)\b[^.?!|]{0,40} today)": _days_back(0),
+    rf"(?:earlier today|this morning|{_TOLD} today)": _days_back(0),
 }
 _PHRASES = [(re.compile(rf"\b{pattern}\b"), period) for pattern, period in _READINGS.items()]

@@ -7,22 +7,29 @@ from datetime import datetime
 
 from rawrag import keywords
 from rawrag.pool import Floats, Pool
+from rawrag.ranking.periods import Period, named_periods
 
 MOST_CHARACTERS = 800
 
 _WH_WORD = re.compile(r"^\W*(?:what|when|where|which|who|whom|whose|why|how|did|(?:have|do|am|was) i)\b", re.IGNORECASE)
 _REQUEST = re.compile(
-    r"\b(?:(?:can|could|would|will) (?:you|u|we)\b(?! (?:please )?(?:remind|tell) me)|(?:should|shall) (?:i|we)\b|please\b"
-    r"|any (?:ideas|tips|suggestions|recommendations|advice))",
+    r"\b(?:(?:can|could|would|will) (?:you|u|we)\b(?! (?:please )?(?:remind|tell) me)"
+    r"|(?:should|shall) (?:i|we)\b|please\b|any (?:ideas|tips|suggestions|recommendations|advice))",
     re.IGNORECASE,
 )
 _LOOKING_BACK = re.compile(
     r"\b(?:remind me (?:what|when|where|which|who|how|of)|(?:i|we) (?:said|told|mentioned))\b", re.IGNORECASE
 )
 _OF_THE_ASSISTANT = re.compile(
-    r"\b(?:did you\b|you(?:'d|'ve| had| have| once| previously| earlier| just)* (?:said|told|gave|wrote|sent|made|showed"
+    r"\b(?:did you\b|you(?:'d|'ve| had| have| once| previously| earlier| just)* "
+    r"(?:said|told|gave|wrote|sent|made|showed"
     r"|(?:mention|recommend|suggest|explain|list)ed|(?:advis|propos|provid|outlin|describ|shar)ed)\b"
     r"|your (?:\w+ )?(?:advice|answer|suggestion|recommendation|explanation|idea)s?\b)",
+    re.IGNORECASE,
+)
+_OF_THE_PAST = re.compile(
+    r"\b(?:last|past|previous|ago|back|yesterday|earlier|since|so far|summar\w+|recap|did|was|were|had|said|told|went"
+    r"|(?:i|we|you)(?:['’]ve| have| \w+[^e\W]ed)|happened)\b",
     re.IGNORECASE,
 )
 _EARLIEST = re.compile(r"\b(?:first time|earliest|originally|at first|(?:i|we|you) first|very first)\b", re.IGNORECASE)
@@ -33,13 +40,15 @@ _WHEN = re.compile(
     r"^\W*(?:when|quando|cu[aá]ndo|quand|wann)\b|\b(?:how long|wh(?:at|ich) (?:year|month|day|date))\b", re.IGNORECASE
 )
 _HOW_MANY = re.compile(r"\b(?:how (?:many|much|long|old)|quant[oa]s|cu[aá]nt[oa]s|combien|wie viele?)\b", re.IGNORECASE)
-_PLEASANTRIES = frozenset(
-    """a again ah all alright amazing and are awesome brilliant bye cheers cool day evening excellent fine for good goodbye
-    got great ha haha have hello helpful helps hey hi hmm how is it k later lol lot lovely makes many morning much nice night
-    no nope now oh ok okay perfect please really right s see sense so sounds sure thank thanks that the there this thx too ty
-    understood very was welcome wow yeah yep yes you obrigado obrigada valeu ola oi tchau gracias hola adios muchas muito
-    merci beaucoup bonjour salut danke hallo grazie ciao спасибо привет 谢谢 你好 好的 ありがとう ありがとうございます""".split()
-)
+_PLEASANT_WORDS = """
+    a again ah all alright amazing and are awesome brilliant bye cheers cool day evening excellent fine for good
+    goodbye got great ha haha have hello helpful helps hey hi hmm how is it k later lol lot lovely makes many
+    morning much nice night no nope now oh ok okay perfect please really right s see sense so sounds sure thank
+    thanks that the there this thx too ty understood very was welcome wow yeah yep yes you obrigado obrigada
+    valeu ola oi tchau gracias hola adios muchas muito merci beaucoup bonjour salut danke hallo grazie ciao
+    help your appreciate appreciated bom boa dia tarde noite tudo bem buenos buenas dias
+    спасибо привет 谢谢 你好 好的 ありがとう ありがとうございます"""
+_PLEASANTRIES = frozenset(_PLEASANT_WORDS.split())
 
 
 @dataclass(frozen=True)
@@ -62,12 +71,22 @@ class Query:
 
     @property
     def is_small_talk(self) -> bool:
-        return len(self.text) < 80 and _PLEASANTRIES.issuperset(re.findall(r"\w+", keywords.fold(self.text)))
+        pleasant = len(self.text) < 80 and _PLEASANTRIES.issuperset(re.findall(r"\w+", keywords.fold(self.text)))
+        return pleasant and not _HOW_MANY.search(self.text)
 
     @property
     def direction(self) -> int:
         """-1 if it wants the earliest of several, 1 if the latest, else 0."""
         return bool(_LATEST.search(gist(self.text))) - bool(_EARLIEST.search(gist(self.text)))
+
+    @property
+    def periods(self) -> list[Period]:
+        """When what it needs was said. In "Book a flight this week", that isn't this week."""
+        text = gist(self.text)
+        found = named_periods(text, self.now)
+        if found and self.kind in ("task", "request") and not _OF_THE_PAST.search(text):
+            return named_periods(text, self.now, planning=True)
+        return found
 
     @property
     def expected_marks(self) -> int:

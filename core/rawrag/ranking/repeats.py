@@ -10,7 +10,8 @@ from rawrag.pool import Mask, Pool
 MOST_REPEATS = 4
 SAME_COSINE = 0.92
 _REMEMBERED = 256  # offers, which is more than most budgets take
-_PARTICULARS = re.compile(r"\d+|(?<=[^\W\d] )[A-Z]\w+|\bnot?\b|n['’]t\b|\bnever\b")
+# Letters beyond ASCII count too: to an English embedder, all texts in a script that it can't read are alike.
+_PARTICULARS = re.compile(r"\d+|(?<=[^\W\d] )[A-Z]\w+|\bnot?\b|n['’]t\b|\bnever\b|[^\W\x00-\x7f]+")
 
 
 class Repeats:
@@ -30,7 +31,13 @@ class Repeats:
         wording, vector = self.pool.columns.wording, self.pool.vectors(np.array([number]))[0]
         self._wordings[wording[number]] += 1
         alike = np.flatnonzero(self._vectors[: len(self._offered)] @ vector >= SAME_COSINE)
-        if self._wordings[wording[number]] > MOST_REPEATS or self._many_agree(number, alike.tolist()):
+        if self._wordings[wording[number]] > MOST_REPEATS:
+            # The latest copy stays: it may be what undoes a change.
+            copies = np.flatnonzero(self.left & (wording == wording[number]))[::-1]
+            self.left[copies] = False
+            self.left[copies[self.pool.columns.time[copies].argmax()]] = True
+            return bool(self.left[number])
+        if self._many_agree(number, alike.tolist()):
             self.left &= wording != wording[number]
             return False
         if len(self._offered) < _REMEMBERED:

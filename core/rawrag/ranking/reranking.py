@@ -33,7 +33,7 @@ def scores(query: Query, passages: Sequence[Sequence[Piece]], reranker: Reranker
 def reranked(query: Query, candidates: Sequence[Candidate], reranker: Reranker) -> list[Candidate]:
     found = scores(query, [candidate.pieces for candidate in candidates], reranker).tolist()
     rescored = (
-        candidate._replace(score=score, signals=(candidate.signals or {}) | {"reranker": score})
+        candidate._replace(score=score, signals={"reranker": score, "nearest: cosine": candidate.score})
         for candidate, score in zip(candidates, found, strict=True)
     )
     return sorted(rescored, key=lambda candidate: -candidate.score)
