@@ -22,7 +22,7 @@ def offers(matches: Matches, whole: Floats, alone: Floats, left: Mask) -> Iterat
     size = columns.stop - columns.start
     message_size = np.add.reduceat(size, starts[:-1])
     alone = alone + PART_OF_LONG * whole * (message_size > REACH)[matches.message]
-    worth = np.concatenate(
+    worth: Floats = np.concatenate(
         [np.add.reduceat(whole, starts[:-1]) / (np.minimum(message_size, REACH) + OVERHEAD), alone / (size + OVERHEAD)]
     )
     owner = np.concatenate([starts[:-1], np.arange(len(size))])
