@@ -13,7 +13,7 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from rawrag.models.hub import ModelFiles
-from rawrag.models.runtime import open_session
+from rawrag.models.runtime import PROBE_SIZE, open_session
 
 Array = NDArray[Any]
 FUSED = "com.microsoft"
@@ -21,7 +21,7 @@ USUAL_PEAK = 4  # channels that reach further are damped
 
 
 def build(files: ModelFiles, folder: Path) -> bool:
-    """Writes model.onnx, tokenizer.json and spec.json. False if the model isn't one that this graph can express."""
+    """Writes the graph and what goes with it. False if the model isn't one that this graph can express."""
     config = files.json("config.json")
     if config.get("model_type") not in ("bert", "xlm-roberta") or config.get("hidden_act") != "gelu":
         return False
@@ -44,6 +44,7 @@ def build(files: ModelFiles, folder: Path) -> bool:
     tensors = {key.removeprefix("bert.").removeprefix("roberta."): value for key, value in load_file(weights).items()}
     peaks = _peaks(_Graph(tensors, config, []), head, first_position, Tokenizer.from_file(str(tokenizer)))
     onnx.save(_Graph(tensors, config, peaks).model(head, first_position), folder / "model.onnx")
+    onnx.save(_probe(), folder / "probe.onnx")
     shutil.copyfile(tokenizer, folder / "tokenizer.json")
     (folder / "spec.json").write_text(json.dumps(spec))
     return True
@@ -71,8 +72,16 @@ def _peaks(graph: "_Graph", head: str, first_position: int, tokenizer: Tokenizer
     tokenizer.no_padding()
     sample = tokenizer.encode("Hello. Is it 5, or not?")
     inputs = {"ids": np.array([sample.ids], np.int64), "types": np.array([sample.type_ids], np.int64)}
-    values = open_session(model.SerializeToString()).run(graph.damped_values, inputs)
+    values = open_session(model.SerializeToString(), careful=True).run(graph.damped_values, inputs)
     return [np.abs(value[0]).max(axis=0) for value in values]
+
+
+def _probe() -> onnx.ModelProto:
+    """A product by the largest int8 weights. A cache may be built on one machine and used on another."""
+    graph = _Graph({}, {}, [])
+    product = graph.op("MatMulInteger", "values", np.full((PROBE_SIZE, PROBE_SIZE), 127, np.int8))
+    values = helper.make_tensor_value_info("values", onnx.TensorProto.UINT8, [PROBE_SIZE, PROBE_SIZE])
+    return graph.finished([values], helper.make_tensor_value_info(product, onnx.TensorProto.INT32, None))
 
 
 def _quantize(matrix: Array) -> tuple[Array, Array]:
@@ -114,9 +123,11 @@ class _Graph:
             helper.make_tensor_value_info(name, onnx.TensorProto.INT64, ["batch", "tokens"])
             for name in ("ids", "types")
         ]
-        outputs = [helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, ["batch", None])]
+        return self.finished(inputs, helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, ["batch", None]))
+
+    def finished(self, inputs: list[onnx.ValueInfoProto], output: onnx.ValueInfoProto) -> onnx.ModelProto:
         return helper.make_model(
-            helper.make_graph(self.nodes, "encoder", inputs, outputs, self.constants),
+            helper.make_graph(self.nodes, "encoder", inputs, [output], self.constants),
             opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)],
             ir_version=9,
         )

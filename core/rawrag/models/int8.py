@@ -17,9 +17,9 @@ from tokenizers import Encoding, Tokenizer
 from rawrag.errors import ModelError, RawRAGError
 from rawrag.models import DEFAULT_EMBEDDER, DEFAULT_RERANKER, MULTILINGUAL_EMBEDDER
 from rawrag.models.cores import usable_cores
-from rawrag.models.runtime import open_session
+from rawrag.models.runtime import open_session, overflows
 
-GRAPH_VERSION = 3
+GRAPH_VERSION = 4
 REVISIONS = {
     DEFAULT_EMBEDDER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     MULTILINGUAL_EMBEDDER: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
@@ -69,7 +69,7 @@ class _Int8Model:
     def __init__(self, name: str, folder: Path) -> None:
         try:
             self._spec = json.loads((folder / "spec.json").read_bytes())
-            self._session = open_session(folder / "model.onnx")
+            self._session = open_session(folder / "model.onnx", careful=overflows(folder / "probe.onnx"))
             self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         except Exception as error:  # neither library has an error class of its own for this
             raise ModelError(f"The cached model in {folder} is damaged. Delete it, and it is built again.") from error
