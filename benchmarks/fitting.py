@@ -28,7 +28,7 @@ USED = {
 # No task names a speaker or a time, so the other sets take these from the one that questions fit.
 BORROWED = ("other_speaker", "in_period", "near_period")
 # Too few questions ask for the first or the latest to fit this one.
-SET_BY_HAND = {"first_or_last": 3.0}
+SET_BY_HAND = {"first_or_last": 4.0}
 MANY_EXAMPLES, FEW_EXAMPLES = 0.002, 0.01  # how hard weights are pulled towards zero
 LIKELY, SAMPLED = 200, 100  # of a history's passages, those kept as rivals, and those sampled to stand for the rest
 

@@ -82,7 +82,7 @@ class Pool:
 
     def vectors(self, numbers: Ints) -> Floats:
         if len(self.parts) == 1:
-            return self.parts[0].vectors[numbers]
+            return self.parts[0].vectors.take(numbers, axis=0)
         found = np.zeros((len(numbers), self.width), np.float32)
         for part, first in zip(self.parts, self.firsts, strict=False):
             if part.vectors.size:
@@ -102,9 +102,9 @@ class Pool:
     def pieces(self, number: int) -> list[Piece]:
         """A passage's text. A window leaves out those of its messages that may not be returned."""
         which = bisect.bisect_right(self.firsts, number) - 1
-        (index, columns, *_), at = self.parts[which], number - self.firsts[which]
+        index, columns, at = self.parts[which].source, self.parts[which].columns, number - self.firsts[which]
         if at not in index.windows:
-            return [Piece.of(index, int(columns.message[at]), int(columns.start[at]), int(columns.stop[at]))]
+            return [Piece.of(index, columns.message.item(at), columns.start.item(at), columns.stop.item(at))]
         pieces = (Piece.of(index, index.position(place), start, stop) for place, start, stop in index.windows[at])
         return [piece for piece in pieces if self.admits(piece.record)]
 

@@ -57,7 +57,7 @@ def recall_from(pool: Pool, recipe: Recipe, request: Request) -> Context:
     candidates, now, policy = upkeep.always(pool), instant(request.now), request.policy
     archived = upkeep.FromArchive([], set())
     if request.query.strip():
-        query = ranking.ask(request.query, request.now, pool, lambda text: _vector(recipe, text, pool))
+        query = ranking.ask(request.query, request.now, pool, lambda text: _vector(recipe, text, pool, request.preset))
         if not request.include_archived and pool.columns.archived.any():
             upkeep.reopen(pool)
             if not query.is_small_talk:
@@ -89,16 +89,15 @@ def _pool(database: Database, recipe: Recipe, request: Request) -> Pool | None:
     return Pool(parts, request.filters, exclude, request.include_archived) if parts else None
 
 
-def _vector(recipe: Recipe, text: str, pool: Pool) -> Floats | None:
-    """None if there is nothing to compare it with, or if the embedder fails: keywords still work."""
-    if not (width := max(part.vectors.shape[1] for part in pool.parts)):
+def _vector(recipe: Recipe, text: str, pool: Pool, preset: Preset) -> Floats | None:
+    """None if there is nothing to compare it with, or if the embedder can't read it or fails: keywords still work."""
+    if not pool.width or (not recipe.can_read(gist(text)) and preset.weights is not None):
         return None
-    recipe.embedder  # noqa: B018 (a model that can't be loaded is an error)
     try:
         vector = recipe.query_vector(gist(text))
     except Exception as error:
         warning = f"The embedder failed on the query ({type(error).__name__}), so only keywords were searched."
         warnings.warn(warning, RawRAGWarning, stacklevel=7)
         return None
-    recipe.require_width(width, len(vector))
+    recipe.require_width(pool.width, len(vector))
     return vector

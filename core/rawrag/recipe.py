@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,9 @@ from rawrag.chunker import Chunker, Passages, Windows
 from rawrag.errors import MismatchError, ModelError
 from rawrag.store import settings
 from rawrag.store.database import Database
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
 
 
 class Recipe:
@@ -61,11 +65,20 @@ class Recipe:
         return models.load_embedder(self._embedder)
 
     @functools.cached_property
-    def count(self) -> tokens.Counter:
+    def tokenizer(self) -> "Tokenizer | None":
+        """The embedder's own, if it brings one of the usual kind."""
         tokenizer = getattr(self.embedder, "tokenizer", None)
-        if type(tokenizer).__module__.partition(".")[0] == "tokenizers":
-            return tokens.estimating_counter(tokenizer)
+        return tokenizer if type(tokenizer).__module__.partition(".")[0] == "tokenizers" else None
+
+    @functools.cached_property
+    def count(self) -> tokens.Counter:
+        if self.tokenizer:
+            return tokens.estimating_counter(self.tokenizer)
         return tokens.exact_counter(tokens.DEFAULT_ENCODING)
+
+    def can_read(self, text: str) -> bool:
+        """To an embedder, all text in a script that it doesn't know looks the same."""
+        return not self.tokenizer or text.isascii() or tokens.share_unknown(self.tokenizer, text) < 1 / 3
 
     def vectors(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return _checked(self.embedder.embed_documents(list(texts)), len(texts))

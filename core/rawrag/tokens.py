@@ -53,7 +53,7 @@ def exact_counter(name: str) -> Counter:
 @functools.cache
 def estimating_counter(tokenizer: "Tokenizer") -> Counter:
     """Counts with an embedder's tokenizer, erring high where a chat model would spend more."""
-    unknown = {tokenizer.token_to_id(piece) for piece in ("[UNK]", "<unk>")}
+    unknown = _unknown(tokenizer)
 
     @functools.lru_cache(maxsize=1 << 16)  # words repeat, so most text is counted without the tokenizer
     def count_word(word: str) -> int:
@@ -71,3 +71,12 @@ def estimating_counter(tokenizer: "Tokenizer") -> Counter:
         return sum(map(count_word, words)) + breaks + text.count("  ") // 2
 
     return count
+
+
+def share_unknown(tokenizer: "Tokenizer", text: str) -> float:
+    pieces = tokenizer.encode(text, add_special_tokens=False).ids
+    return sum(map(_unknown(tokenizer).__contains__, pieces)) / max(len(pieces), 1)
+
+
+def _unknown(tokenizer: "Tokenizer") -> set[int | None]:
+    return {tokenizer.token_to_id(piece) for piece in ("[UNK]", "<unk>")}

@@ -48,11 +48,7 @@ def test_a_budget_for_one_excerpt_goes_to_the_obvious_message(facts, query):
         ("Where did I eat in March?", "Copper"),
         ("Where did I eat on 10 June?", "Harbour"),
         ("Where did I eat out the first time?", "Maple"),
-        pytest.param(
-            "Where did I eat most recently?",
-            "Lotus",
-            marks=pytest.mark.xfail(reason="a slightly higher cosine outweighs being the latest of five"),
-        ),
+        ("Where did I eat most recently?", "Lotus"),
     ],
 )
 def test_a_time_in_the_query_picks_among_like_messages(memory, query, place):
@@ -188,7 +184,6 @@ def test_keywords_work_in_any_script_and_spelling(words, query):
     assert best(words, query) == WORDS[query]
 
 
-@pytest.mark.xfail(reason="to the default embedder, any two words that it can't read are the same word")
 def test_a_keyword_beats_the_likeness_of_two_unknown_words(memory):
     chatter(memory)
     for text in ["ฉันชอบดื่มกาแฟตอนเช้า", "저는 땅콩을 못 먹어요"]:

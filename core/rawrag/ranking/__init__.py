@@ -33,6 +33,7 @@ def rank(query: Query, pool: Pool, preset: Preset, reranker: Reranker | None, ex
 
 def _candidates(matches: Matches, fused: fusion.Fusion, explained: Weights | None) -> Iterator[Candidate]:
     pool, repeats = matches.pool, Repeats(matches.pool)
+    before, after = selection.companions(matches)
     offered: set[int] = set()
     for first, best, last in selection.offers(matches, fused.whole, fused.alone, repeats.left):
         if offered.issuperset(range(first, last + 1)):
@@ -45,5 +46,6 @@ def _candidates(matches: Matches, fused: fusion.Fusion, explained: Weights | Non
                 best = first + int(fused.relevance[first : last + 1].argmax())
                 core = next(iter(pool.pieces(best)), None)
             signals = None if explained is None else fusion.explain(fused, explained, best)
-            pieces += selection.companion(matches, first, last)
-            yield Candidate(pieces, float(fused.relevance[best]), best, signals, core=core)
+            if (companion := before.item(first)) >= 0 or (companion := after.item(last)) >= 0:
+                pieces += pool.pieces(companion)
+            yield Candidate(pieces, fused.relevance.item(best), best, signals, core=core)

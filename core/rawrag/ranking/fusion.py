@@ -1,5 +1,6 @@
 """Weighs the signals into how likely each passage is to be needed."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ def fuse(matches: Matches, weights: Weights) -> Fusion:
 def explain(fusion: Fusion, weights: Weights, number: int) -> dict[str, float]:
     """The parts of a passage's score. Then, as "view: signal", those of the view that did most to bring it back."""
     view = max(fusion.likelihoods, key=lambda name: fusion.likelihoods[name][number])
-    parts = {"": {**weights.get("match", {}), "reranker": 1.0}}
+    parts: dict[str, Mapping[str, float]] = {"": {**weights.get("match", {}), "reranker": 1.0}}
     if view in VIEWS and view != "match":
         parts[f"{view}: "] = weights.get(VIEWS[view].weights, {})
     shown = {
@@ -61,6 +62,6 @@ def explain(fusion: Fusion, weights: Weights, number: int) -> dict[str, float]:
 
 
 def _softmax(logits: Floats, among: Mask, total: float) -> Floats:
-    odds = np.exp((logits - logits.max(where=among, initial=-1e9)).clip(-60, 0)) * among
+    odds: Floats = np.exp((logits - logits.max(where=among, initial=-1e9)).clip(-60, 0)) * among
     odds *= total / max(odds.sum(), 1)
     return odds

@@ -10,14 +10,14 @@ from rawrag import keywords
 from rawrag.index import DAY
 from rawrag.pool import Floats, Mask, Pool
 from rawrag.postings import Ints
-from rawrag.ranking.periods import named_periods
-from rawrag.ranking.query import Query, gist
+from rawrag.ranking.query import Query
 from rawrag.store.log import instant
 
 Bits = NDArray[np.uint32]
 T = TypeVar("T", bound=np.generic)
 
 MOST_TERMS = 32  # one bit each
+SHORT_HISTORY = 500  # passages
 SATURATION, LENGTH_NORM = 1.2, 0.6  # BM25's k1 and b
 USUAL_SPREAD, USUAL_PASSAGES = 0.1, 20  # a short history's statistics lean on these
 _BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(np.float32)
@@ -100,12 +100,13 @@ class Matches:
     @cached_property
     def days_outside(self) -> list[tuple[Floats, Floats]]:
         """For each period that the query names, how many days before it and after it each passage was said."""
-        periods = named_periods(gist(self.query.text), self.query.now)[:4]
+        periods = self.query.periods[:4]
         time = self.columns.time
         return [(_days(instant(start) - time), _days(time - instant(end) + 1)) for start, end in periods]
 
     def _find_terms(self) -> None:
-        terms, size = keywords.search_terms(self.query.text), self.pool.size
+        size = self.pool.size
+        terms = keywords.search_terms(self.query.text, short_history=size < SHORT_HISTORY)
 
         def rarest(counts: Ints) -> Mask:
             """Common terms say little and cost much. The rarest is always read."""

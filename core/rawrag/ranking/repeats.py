@@ -29,9 +29,9 @@ class Repeats:
         if not self.left[number] or number in self._offered:
             return bool(self.left[number])
         wording, vector = self.pool.columns.wording, self.pool.vectors(np.array([number]))[0]
-        self._wordings[wording[number]] += 1
-        alike = np.flatnonzero(self._vectors[: len(self._offered)] @ vector >= SAME_COSINE)
-        if self._wordings[wording[number]] > MOST_REPEATS:
+        self._wordings[wording.item(number)] += 1
+        alike = (self._vectors[: len(self._offered)].dot(vector) >= SAME_COSINE).nonzero()[0]
+        if self._wordings[wording.item(number)] > MOST_REPEATS:
             # The latest copy stays: it may be what undoes a change.
             copies = np.flatnonzero(self.left & (wording == wording[number]))[::-1]
             self.left[copies] = False

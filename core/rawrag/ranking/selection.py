@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rawrag.pool import Floats, Mask, Piece
+from rawrag.pool import Floats, Mask
 from rawrag.postings import Ints
 from rawrag.ranking.changes import best
 from rawrag.ranking.matches import Matches
@@ -40,18 +40,21 @@ def offers(matches: Matches, whole: Floats, alone: Floats, left: Mask) -> Iterat
         block *= 2
 
 
-def companion(matches: Matches, first: int, last: int) -> list[Piece]:
-    """A short reply, such as "Yes, that one", and the words that it answers come together."""
+def companions(matches: Matches) -> tuple[Ints, Ints]:
+    """A short reply, such as "Yes, that one", and the words that it answers come together.
+
+    For each passage: the one that must come before it, and the one that must come after it, or -1.
+    """
     pool, columns = matches.pool, matches.columns
-    for reply, prompt in ((first, int(columns.previous[first])), (int(pool.following[last]), last)):
-        if min(reply, prompt) < 0 or columns.start[reply]:
-            continue
-        other = prompt if reply == first else reply
-        short = matches.message_terms[matches.message[reply]] <= SHORT_REPLY_TERMS
-        two_speakers = columns.kind[reply] != columns.kind[prompt] or columns.name[reply] != columns.name[prompt]
-        if short and two_speakers and pool.allowed[other] and (reply == first or matches.asks[prompt]):
-            return pool.pieces(other)
-    return []
+    replies = matches.message_starts[:-1][matches.message_terms <= SHORT_REPLY_TERMS]
+    prompts = columns.previous[replies]
+    two_speakers = (columns.kind[replies] != columns.kind[prompts]) | (columns.name[replies] != columns.name[prompts])
+    paired = (prompts >= 0) & two_speakers & pool.allowed[replies] & pool.allowed[prompts]
+    before, after = np.full((2, pool.size), -1)
+    before[replies[paired]] = prompts[paired]
+    paired &= matches.asks[prompts]
+    after[prompts[paired]] = replies[paired]
+    return before, after
 
 
 def _next(worth: Floats, count: int) -> Ints:

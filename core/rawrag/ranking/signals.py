@@ -145,7 +145,7 @@ def first_or_last(m: Matches) -> Values | None:
     mass = np.exp(np.minimum(m.cosine, 4) + 4 * m.bm25 + 2 * m.by_user)[order] * m.pool.allowed[order]
     passed = np.empty(m.pool.size, np.float32)
     passed[order] = mass.cumsum() / max(mass.sum(), 1e-6)
-    return passed
+    return passed**2
 
 
 # What sort of passage it is.
@@ -153,13 +153,13 @@ def first_or_last(m: Matches) -> Values | None:
 
 @signal
 def length(m: Matches) -> Values:
-    return np.log1p(m.columns.terms, dtype=np.float32)
+    return _log(m.columns.terms)
 
 
 @signal
 def message_length(m: Matches) -> Values:
     """A long message gets no advantage from its many passages."""
-    return np.log1p(m.message_terms, dtype=np.float32)[m.message]
+    return _log(m.message_terms)[m.message]
 
 
 @signal
@@ -175,13 +175,14 @@ def first_person(m: Matches) -> Values:
 @signal
 def opening(m: Matches) -> Values:
     """People begin a conversation with their news."""
-    return at(m.columns.sitting + 1, m.prompt) != m.columns.sitting + 1
+    first_of_the_day: Values = at(m.columns.sitting + 1, m.prompt) != m.columns.sitting + 1
+    return first_of_the_day
 
 
 @signal
 def novelty(m: Matches) -> Values:
     """Words that are hardly used elsewhere: names, places, particulars."""
-    return np.log1p(m.columns.rare_terms, dtype=np.float32)
+    return _log(m.columns.rare_terms)
 
 
 @signal
@@ -190,7 +191,13 @@ def digression(m: Matches) -> Values:
     known = (m.embedded & at(m.embedded, m.columns.previous)).astype(np.float32)
     likeness = m.columns.likeness.astype(np.float32) * known
     unlike = (likeness.sum() / max(known.sum(), 1) * known - likeness) / 1000
-    return (unlike + at(unlike, m.pool.following)) / np.maximum(known + at(known, m.pool.following), 1)
+    mean: Values = (unlike + at(unlike, m.pool.following)) / np.maximum(known + at(known, m.pool.following), 1)
+    return mean
+
+
+def _log(counts: Ints) -> Floats:
+    logs: Floats = np.log1p(counts, dtype=np.float32)
+    return logs
 
 
 def _three_steps(step: Ints) -> Ints:
