@@ -58,7 +58,7 @@ def measure(store, queries):
         recalls = [timed(memory.recall, query, user_id=USER) for query in queries]
         adds, following = [], []
         for query in queries[:60]:
-            turn = [{"role": "user", "content": f"{query[::-1][:60]}"}, {"role": "assistant", "content": "Noted."}]
+            turn = [{"role": "user", "content": query.upper()[:60]}, {"role": "assistant", "content": "Noted."}]
             adds.append(timed(memory.add, turn, user_id=USER, session_id="now"))
             following.append(timed(memory.recall, query, user_id=USER) - timed(memory.recall, query, user_id=USER))
         firsts = []
@@ -74,7 +74,8 @@ def among_many_users(store, queries):
         for user in range(10_000):
             memory.add([{"role": "user", "content": queries[user % len(queries)]}] * 5, user_id=f"{user}", embed=False)
             memory.recall("deadline", user_id=f"{user}")
-    return measure(store, queries), indexes.nbytes / 2**20
+        cached = indexes.nbytes / 2**20
+    return measure(store, queries), cached
 
 
 def side_by_side(store, queries):
