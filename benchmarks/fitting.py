@@ -26,7 +26,7 @@ USED = {
     "match": ["cosine", "coverage"],
 }
 # No task names a speaker or a time, so the other sets take these from the one that questions fit.
-BORROWED = ("other_speaker", "in_period", "near_period")
+BORROWED = ("other_speaker", "in_period")
 # Too few questions ask for the first or the latest to fit this one.
 SET_BY_HAND = {"first_or_last": 4.0}
 MANY_EXAMPLES, FEW_EXAMPLES = 0.002, 0.01  # how hard weights are pulled towards zero

@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rawrag import keywords
-from rawrag.index import DAY
 from rawrag.pool import Floats, Mask, Pool
 from rawrag.postings import Ints
 from rawrag.ranking.query import Query
-from rawrag.store.log import instant
 
 Bits = NDArray[np.uint32]
 T = TypeVar("T", bound=np.generic)
@@ -59,11 +57,6 @@ class Matches:
         """A bit for each of the query's terms that the passage holds."""
         return np.bincount(self._holders, np.exp2(self._terms), self.pool.size).astype(np.uint32)
 
-    @cached_property
-    def held_nearby(self) -> Bits:
-        """The same, for the passage with one on each side."""
-        return self.held | at(self.held, self.columns.previous) | at(self.held, self.pool.following)
-
     def coverage(self, held: Bits) -> Floats:
         """The weight of the terms held, as a share of the best."""
         total = np.zeros(len(held), np.float32)
@@ -96,13 +89,6 @@ class Matches:
     @cached_property
     def asks(self) -> Mask:
         return (self.columns.marks & keywords.QUESTION).astype(bool)
-
-    @cached_property
-    def days_outside(self) -> list[tuple[Floats, Floats]]:
-        """For each period that the query names, how many days before it and after it each passage was said."""
-        periods = self.query.periods[:4]
-        time = self.columns.time
-        return [(_days(instant(start) - time), _days(time - instant(end) + 1)) for start, end in periods]
 
     def _find_terms(self) -> None:
         size = self.pool.size
@@ -137,7 +123,3 @@ def at(values: NDArray[T], numbers: Ints) -> NDArray[T]:
 def share_of_best(values: Floats) -> Floats:
     values /= max(values.max(), 1e-6)
     return values
-
-
-def _days(microseconds: Ints) -> Floats:
-    return np.maximum(microseconds, 0).astype(np.float32) / np.float32(DAY)

@@ -10,10 +10,12 @@ from rawrag.keywords import FIRST_PERSON
 from rawrag.pool import Floats
 from rawrag.postings import Ints
 from rawrag.ranking.matches import Matches, at
+from rawrag.store.log import instant
 
 Values = NDArray[Any]
 Signal = Callable[[Matches], Values | None]
 
+MOST_PERIODS = 4
 SIGNALS: dict[str, Signal] = {}
 
 
@@ -70,14 +72,10 @@ def session_coverage(m: Matches) -> Values:
 
 @signal
 def nearby_keywords(m: Matches) -> Values:
-    return m.coverage(m.held_nearby)
-
-
-@signal
-def wide_keywords(m: Matches) -> Values:
     """The terms within four passages on each side."""
+    held = m.held | at(m.held, m.columns.previous) | at(m.held, m.pool.following)
     back, on = (_three_steps(step) for step in (m.columns.previous, m.pool.following))
-    return m.coverage(m.held_nearby | at(m.held_nearby, back) | at(m.held_nearby, on))
+    return m.coverage(held | at(held, back) | at(held, on))
 
 
 @signal
@@ -89,11 +87,6 @@ def next_cosine(m: Matches) -> Values:
 def answers_cosine(m: Matches) -> Values:
     """It answers a question that is like the query."""
     return at(np.maximum(m.cosine, 0) * m.asks, m.prompt)
-
-
-@signal
-def answers_keywords(m: Matches) -> Values:
-    return at(m.bm25 * m.asks, m.prompt)
 
 
 @signal
@@ -123,17 +116,8 @@ def session_keywords(m: Matches) -> Values:
 
 @signal
 def in_period(m: Matches) -> Values | None:
-    return np.any([before + after == 0 for before, after in m.days_outside], axis=0) if m.days_outside else None
-
-
-@signal
-def near_period(m: Matches) -> Values | None:
-    """People tell of things in the days after, and plan them in the days before."""
-    return (
-        np.max([np.exp(-before / 4 - after / 10) for before, after in m.days_outside], axis=0)
-        if m.days_outside
-        else None
-    )
+    time, periods = m.columns.time, m.query.periods[:MOST_PERIODS]
+    return np.any([(time >= instant(start)) & (time < instant(end)) for start, end in periods], 0) if periods else None
 
 
 @signal
