@@ -129,7 +129,8 @@ def first_or_last(m: Matches) -> Values | None:
     mass = np.exp(np.minimum(m.cosine, 4) + 4 * m.bm25 + 2 * m.by_user)[order] * m.pool.allowed[order]
     passed = np.empty(m.pool.size, np.float32)
     passed[order] = mass.cumsum() / max(mass.sum(), 1e-6)
-    return passed**2
+    passed *= passed  # steeper at the end that matters
+    return passed
 
 
 # What sort of passage it is.
