@@ -127,7 +127,7 @@ def first_or_last(m: Matches) -> Values | None:
         return None
     order = np.argsort(m.columns.time, kind="stable")[::direction]
     mass = np.exp(np.minimum(m.cosine, 4) + 4 * m.bm25 + 2 * m.by_user)[order] * m.pool.allowed[order]
-    passed = np.empty(m.pool.size, np.float32)
+    passed: Floats = np.empty(m.pool.size, np.float32)
     passed[order] = mass.cumsum() / max(mass.sum(), 1e-6)
     passed *= passed  # steeper at the end that matters
     return passed
