@@ -127,7 +127,7 @@ def first_or_last(m: Matches) -> Values | None:
         return None
     order = np.argsort(m.columns.time, kind="stable")[::direction]
     mass = np.exp(np.minimum(m.cosine, 4) + 4 * m.bm25 + 2 * m.by_user)[order] * m.pool.allowed[order]
-    passed: Floats = np.empty(m.pool.size, np.float32)
+    passed = np.empty(m.pool.size, np.float32)
     passed[order] = mass.cumsum() / max(mass.sum(), 1e-6)
     passed *= passed  # steeper at the end that matters
     return passed
@@ -154,7 +154,8 @@ def question(m: Matches) -> Values:
 
 @signal
 def first_person(m: Matches) -> Values:
-    return (m.columns.marks & FIRST_PERSON).astype(bool) & m.by_user
+    marked: Values = m.columns.marks & FIRST_PERSON != 0
+    return marked & m.by_user
 
 
 @signal
