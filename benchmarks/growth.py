@@ -3,7 +3,7 @@
     python -m benchmarks.growth --data DIR --stores DIR
 
 Ten million tokens are all the chats of BEAM and the LongMemEval sample, read about twice over. Embedding them takes
-some five minutes, so the stores are kept. Each row is measured in a new process.
+some six minutes, so the stores are kept. Each row is measured in a new process.
 """
 
 import argparse
