@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Counter = Callable[[str], int]
 
 DEFAULT_ENCODING = "o200k_base"
-_LONGEST_WORD = 200
+_LONGEST_WORD, _MOST_WORDS = 200, 1 << 17
 
 
 @functools.cache
@@ -55,22 +55,35 @@ def estimating_counter(tokenizer: "Tokenizer") -> Counter:
     """Counts with an embedder's tokenizer, erring high where a chat model would spend more."""
     unknown = _unknown(tokenizer)
 
-    @functools.lru_cache(maxsize=1 << 16)  # words repeat, so most text is counted without the tokenizer
     def count_word(word: str) -> int:
+        if (parts := word.split()) != [word]:
+            # An embedder's tokenizer drops line breaks and indents, and a chat model's doesn't.
+            return sum(counts[part] - len(part) for part in parts) + len(word) - word.count("\n\n")
         if len(word) > _LONGEST_WORD:
-            return sum(count_word(word[at : at + _LONGEST_WORD]) for at in range(0, len(word), _LONGEST_WORD))
+            return sum(counts[word[at : at + _LONGEST_WORD]] for at in range(0, len(word), _LONGEST_WORD))
+        word = encodable(word)
         pieces = tokenizer.encode(word, add_special_tokens=False)
         known = [span for piece, span in zip(pieces.ids, pieces.offsets, strict=True) if piece not in unknown]
         unread = len(word.encode()) - sum(len(word[start:stop].encode()) for start, stop in known)
         return len(known) + max(unread, 0) + word[0].isdigit()  # chat models spend a token on a space before a digit
 
-    def count(text: str) -> int:
-        words = encodable(text).split()
-        # An embedder's tokenizer drops line breaks and indents, and a chat model's doesn't.
-        breaks = len(text) - len("".join(words)) - text.count(" ") - text.count("\n\n")
-        return sum(map(count_word, words)) + breaks + text.count("  ") // 2
+    counts = _Counts(count_word)
+    return lambda text: sum(map(counts.__getitem__, text.split(" "))) + text.count("  ") // 2
 
-    return count
+
+class _Counts(dict[str, int]):
+    """Words repeat, so most text is counted without the tokenizer. An LRU cache would take twice the time."""
+
+    def __init__(self, count: Counter) -> None:
+        self._count = count
+
+    def __missing__(self, word: str) -> int:
+        if len(self) >= _MOST_WORDS:
+            self.clear()
+        tokens = self._count(word)
+        if len(word) <= _LONGEST_WORD:
+            self[word] = tokens
+        return tokens
 
 
 def share_unknown(tokenizer: "Tokenizer", text: str) -> float:
