@@ -2,11 +2,11 @@
 
 import itertools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from rawrag import budget, ranking
+from rawrag import budget, interpreter, ranking
 from rawrag.cache import indexes
 from rawrag.context import Context
 from rawrag.embedding import Embedding
@@ -18,12 +18,14 @@ from rawrag.policy import Policy
 from rawrag.pool import Floats, Pool
 from rawrag.presets import Preset
 from rawrag.ranking import tickets, upkeep
-from rawrag.ranking.query import gist
+from rawrag.ranking.query import Query, gist
 from rawrag.recipe import Recipe
 from rawrag.store.database import Database
 from rawrag.store.log import instant
 from rawrag.store.uses import UseBuffer
 from rawrag.tokens import Counter
+
+MANY_PASSAGES = 20_000  # past this, most of a ranking runs in NumPy, outside the interpreter lock
 
 
 @dataclass(frozen=True)
@@ -54,29 +56,35 @@ def recall(database: Database, recipe: Recipe, request: Request) -> Context:
 
 
 def recall_from(pool: Pool, recipe: Recipe, request: Request) -> Context:
-    candidates, now, policy = upkeep.always(pool), instant(request.now), request.policy
-    archived = upkeep.FromArchive([], set())
+    query = None
     if request.query.strip():
         query = ranking.ask(request.query, request.now, pool, lambda text: _vector(recipe, text, pool, request.preset))
-        if not request.include_archived and pool.columns.archived.any():
-            upkeep.reopen(pool)
-            if not query.is_small_talk:
-                archived = upkeep.from_archive(query, pool, request.regrets)
-        ranked = ranking.rank(query, pool, request.preset, request.reranker, request.explain)
-        if policy.rank_recency or policy.rank_frequency:
-            ranked = upkeep.reweighed(ranked, policy, request.uses.of, now)
-        if policy.as_tickets:
-            ranked = tickets.whole(ranked, pool)
-        ranked = itertools.chain(archived.candidates, ranked)
-        candidates = itertools.chain(candidates, itertools.islice(ranked, request.preset.keep))
     layout = Layout(request.preset.template, request.now, request.user_id, pool.names)
-    context, taken = budget.fill(candidates, layout, request.count, request.max_tokens)
+    with interpreter.turn(wanted=pool.size < MANY_PASSAGES and not request.reranker):
+        ranked, regretted = _ranked(query, pool, request) if query else ((), set())
+        candidates = itertools.chain(upkeep.always(pool), itertools.islice(ranked, request.preset.keep))
+        context, taken = budget.fill(candidates, layout, request.count, request.max_tokens)
     if request.record_use and taken:
         used = {(piece.record.user_id, piece.record.place) for candidate in taken for piece in candidate.pieces}
-        request.uses.record(used, now)
-        for user_id in archived.regretted:
+        request.uses.record(used, instant(request.now))
+        for user_id in regretted:
             request.uses.regret(user_id)
     return context
+
+
+def _ranked(query: Query, pool: Pool, request: Request) -> tuple[Iterable[budget.Candidate], set[str]]:
+    """The candidates, and the users whose archives held a far better match."""
+    archived, policy = upkeep.FromArchive([], set()), request.policy
+    if not request.include_archived and pool.columns.archived.any():
+        upkeep.reopen(pool)
+        if not query.is_small_talk:
+            archived = upkeep.from_archive(query, pool, request.regrets)
+    ranked = ranking.rank(query, pool, request.preset, request.reranker, request.explain)
+    if policy.rank_recency or policy.rank_frequency:
+        ranked = upkeep.reweighed(ranked, policy, request.uses.of, instant(request.now))
+    if policy.as_tickets:
+        ranked = tickets.whole(ranked, pool)
+    return itertools.chain(archived.candidates, ranked), archived.regretted
 
 
 def _pool(database: Database, recipe: Recipe, request: Request) -> Pool | None:
