@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rawrag import keywords, postings
 from rawrag.chunker import Passage
 from rawrag.messages import kind_of
+from rawrag.policy import DAY
 from rawrag.postings import Ints
 from rawrag.recipe import unit
 from rawrag.store import passages
@@ -17,7 +18,6 @@ from rawrag.store.log import PINNED_ALWAYS, Record
 
 T = TypeVar("T", bound=Hashable)
 
-DAY = 86_400_000_000
 KINDS = ("user", "assistant", "tool", "summary")
 _RECORD_BYTES = 500  # what Python spends on a record beside its text
 

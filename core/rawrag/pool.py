@@ -74,11 +74,14 @@ class Pool:
         """Zero for a passage that has no vector yet."""
         found = np.zeros(self.size, np.float32)
         for part, first in zip(self.parts, self.firsts, strict=False):
-            if (
-                part.vectors.size
-            ):  # row by row, since a matrix product would wake a BLAS thread for each core of the host
+            # Row by row, since a matrix product would wake a BLAS thread for each core of the host.
+            if part.vectors.size:
                 np.vecdot(part.vectors, vector, out=found[first : first + len(part.vectors)])
         return found
+
+    def vector(self, number: int) -> Floats:
+        one: Floats = self.parts[0].vectors[number] if len(self.parts) == 1 else self.vectors(np.array([number]))[0]
+        return one
 
     def vectors(self, numbers: Ints) -> Floats:
         if len(self.parts) == 1:

@@ -12,7 +12,7 @@ Segments = tuple[NDArray[np.uint64], ...]
 
 _GROWTH = 8  # each run is at least this many times longer than the next, so there are few and merges are rare
 RARE = 3  # occurrences: said once, and echoed once or twice
-_NOTHING, _NONE = np.empty(0, np.uint64), np.empty(0, np.int64)
+_NONE = np.empty(0, np.int64)
 
 
 def run_of(terms: NDArray[np.uint32], holders: NDArray[np.uint32]) -> NDArray[np.uint64]:
@@ -29,18 +29,6 @@ def extended(segments: Segments, run: NDArray[np.uint64]) -> Segments:
         run = np.concatenate([kept.pop(), run])
         run.sort(kind="stable")  # which merges sorted halves in one pass
     return (*kept, run) if len(run) else segments
-
-
-def occurrences(segments: Segments, terms: NDArray[np.uint32], most: int) -> list[NDArray[np.uint64]]:
-    """For each term, its entries; none for a term that occurs more than `most` times."""
-    found = [
-        [run[start:stop] for start, stop in zip(*(ends.tolist() for ends in _ranges(run, terms)), strict=True)]
-        for run in segments or [_NOTHING]
-    ]
-    return [
-        _NOTHING if sum(map(len, parts)) > most else parts[0] if len(parts) == 1 else np.concatenate(parts)
-        for parts in zip(*found, strict=True)
-    ]
 
 
 def lookup(segments: Segments, terms: NDArray[np.uint32], wanted: Chooser) -> tuple[Ints, Ints]:

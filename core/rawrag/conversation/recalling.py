@@ -12,6 +12,7 @@ from rawrag.conversation.link import Link
 from rawrag.conversation.utterances import Turn, Utterance
 from rawrag.conversation.window import size
 from rawrag.messages import check_count
+from rawrag.ranking.query import gist
 from rawrag.store import users
 
 QUERY_CHARACTERS = 4000
@@ -80,13 +81,13 @@ def stands_alone(question: str) -> bool:
 
 def query_for(question: str, past: Sequence[Turn]) -> str:
     """The question, after as many of the last few turns as it takes to reach one that stands alone."""
-    parts, earliest = [_ends(question, QUERY_CHARACTERS)], question
+    parts, earliest = [gist(question, QUERY_CHARACTERS)], question
     for turn in filter(None, past[:-4:-1]):
         if stands_alone(earliest):
             break
         earliest = turn[0].text
         said = [turn[0], *(utterance for utterance in turn[1:][-1:] if utterance.is_reply)]
-        parts[:0] = [_ends(utterance.text, EARLIER_CHARACTERS) for utterance in said]
+        parts[:0] = [gist(utterance.text, EARLIER_CHARACTERS) for utterance in said]
     return "\n".join(parts)
 
 
@@ -134,7 +135,7 @@ def best_hits(link: Link, user_id: str, query: str, k: int | None, **options: An
     """For retrievers and the search tool: the best `k`, or with no `k` all that fit the budget."""
     k = None if k is None else check_count(k, "k")
     budget = link.max_tokens or (k and max(2000, 400 * k))
-    query = _ends(query, QUERY_CHARACTERS) if isinstance(query, str) else query
+    query = gist(query, QUERY_CHARACTERS) if isinstance(query, str) else query
     with link.outages():
         context = link.memory.recall(
             query, user_id=user_id, max_tokens=budget, now=link.now(), shared=link.shared, **options
@@ -148,7 +149,3 @@ def details(hit: Hit) -> dict[str, Any]:
     own = {name: getattr(hit, name) for name in ("message_ids", "role", "name", "user_id", "session_id", "agent_id")}
     given = {name: value for name, value in hit.metadata.items() if name != "rawrag"}
     return given | own | {"created_at": hit.created_at.isoformat(), "score": hit.score}
-
-
-def _ends(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most // 2]} {text[-most // 2 :]}"

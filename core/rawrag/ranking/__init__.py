@@ -23,10 +23,10 @@ def rank(query: Query, pool: Pool, preset: Preset, reranker: Reranker | None, ex
         return iter(reranking.reranked(query, candidates, reranker) if reranker else candidates)
     matches = Matches(query, pool)
     fused = fusion.fuse(matches, preset.weights)
-    if reranker:
-        fused = reranking.second_opinion(query, pool, fused, reranker, preset.candidates)
     if query.is_small_talk:  # it needs nothing, unless those very words are being looked for
         fused = fused._replace(whole=0 * fused.whole, alone=fused.likelihoods["match"] * (matches.bm25 > 0.5))
+    elif reranker:
+        fused = reranking.second_opinion(query, pool, fused, reranker, preset.candidates)
     found = _candidates(matches, fused, preset.weights if explain else None)
     return itertools.islice(found, SMALL_TALK_HITS if query.is_small_talk else None)
 

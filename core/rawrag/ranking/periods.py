@@ -29,12 +29,13 @@ def named_periods(text: str, now: datetime, planning: bool = False) -> list[Peri
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     text, found = text.lower(), []
     for pattern, period in _PHRASES:
-        for match in pattern.finditer(text):
+        for match in (matches := list(pattern.finditer(text))):
             with contextlib.suppress(ValueError, OverflowError):  # such as "31 February"
                 start, end = period(today, *match.groups())
                 if not planning or (end <= today and (today - start).days < 183) or re.search(_YEAR, match[0]):
                     found.append((start, end))
-        text = pattern.sub("|", text)  # so that "3 March 2026" isn't also all of March
+        if matches:
+            text = pattern.sub("|", text)  # so that "3 March 2026" isn't also all of March
     return found
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from rawrag import keywords
 from rawrag.pool import Floats, Pool
@@ -58,7 +59,7 @@ class Query:
     now: datetime
     speaker: str | None = None  # the one person that it asks about, whose name `text` no longer holds
 
-    @property
+    @cached_property
     def kind(self) -> str:
         """A question looks back at what was said. A task needs facts that it doesn't name. A request may be either."""
         text = gist(self.text)
@@ -107,6 +108,6 @@ def ask(text: str, now: datetime, pool: Pool, embed: Callable[[str], Floats | No
     return Query(pattern.sub("", text), embed(pattern.sub(lambda match: "my" if match[1] else "I", text)), now, name)
 
 
-def gist(text: str) -> str:
+def gist(text: str, most: int = MOST_CHARACTERS) -> str:
     """What is read of a long query: both ends, since a request comes before or after what is pasted."""
-    return text if len(text) <= MOST_CHARACTERS else f"{text[: MOST_CHARACTERS // 2]} {text[-MOST_CHARACTERS // 2 :]}"
+    return text if len(text) <= most else f"{text[: most // 2]} {text[-most // 2 :]}"

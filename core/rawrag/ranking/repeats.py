@@ -1,11 +1,11 @@
 """Keeps repeats of one remark from filling the budget."""
 
+import functools
 import re
-from collections import Counter
 
 import numpy as np
 
-from rawrag.pool import Mask, Pool
+from rawrag.pool import Floats, Mask, Pool
 
 MOST_REPEATS = 4
 SAME_COSINE = 0.92
@@ -20,37 +20,42 @@ class Repeats:
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self.left: Mask = pool.allowed.copy()
-        self._wordings: Counter[int] = Counter()
+        self._wordings: dict[int, int] = {}
         self._offered: list[int] = []
         self._vectors = np.empty((_REMEMBERED, pool.width), np.float32)
+        self._particulars = functools.cache(functools.partial(_particulars, pool))
 
     def admits(self, number: int) -> bool:
         """Whether this passage may be offered. If not, its exact copies are struck too, however many there are."""
         if not self.left[number] or number in self._offered:
             return bool(self.left[number])
-        wording, vector = self.pool.columns.wording, self.pool.vectors(np.array([number]))[0]
-        self._wordings[wording.item(number)] += 1
-        alike = (self._vectors[: len(self._offered)].dot(vector) >= SAME_COSINE).nonzero()[0]
-        if self._wordings[wording.item(number)] > MOST_REPEATS:
+        wordings = self.pool.columns.wording
+        wording, vector = wordings.item(number), self.pool.vector(number)
+        self._wordings[wording] = copies_seen = self._wordings.get(wording, 0) + 1
+        if copies_seen > MOST_REPEATS:
             # The latest copy stays: it may be what undoes a change.
-            copies = np.flatnonzero(self.left & (wording == wording[number]))[::-1]
+            copies = np.flatnonzero(self.left & (wordings == wording))[::-1]
             self.left[copies] = False
             self.left[copies[self.pool.columns.time[copies].argmax()]] = True
             return bool(self.left[number])
-        if self._many_agree(number, alike.tolist()):
-            self.left &= wording != wording[number]
+        if self._many_agree(number, vector):
+            self.left &= wordings != wording
             return False
         if len(self._offered) < _REMEMBERED:
             self._vectors[len(self._offered)] = vector
             self._offered.append(number)
         return True
 
-    def _many_agree(self, number: int, alike: list[int]) -> bool:
+    def _many_agree(self, number: int, vector: Floats) -> bool:
         """Numbers, names and negations make a remark another one, however alike the rest is."""
+        if len(self._offered) < MOST_REPEATS:
+            return False
+        cosines = self._vectors[: len(self._offered)].dot(vector).tolist()
+        alike = [other for other, cosine in zip(self._offered, cosines, strict=True) if cosine >= SAME_COSINE]
         if len(alike) < MOST_REPEATS:
             return False
-        own = self._particulars(number)
-        return sum(self._particulars(self._offered[at]) == own for at in alike[-4 * MOST_REPEATS :]) >= MOST_REPEATS
+        return list(map(self._particulars, alike[-4 * MOST_REPEATS :])).count(self._particulars(number)) >= MOST_REPEATS
 
-    def _particulars(self, number: int) -> list[str]:
-        return [found for piece in self.pool.pieces(number) for found in _PARTICULARS.findall(piece.text)]
+
+def _particulars(pool: Pool, number: int) -> list[str]:
+    return [found for piece in pool.pieces(number) for found in _PARTICULARS.findall(piece.text)]

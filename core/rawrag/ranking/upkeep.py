@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rawrag import keywords, postings
+from rawrag import keywords
 from rawrag.budget import Candidate
 from rawrag.filters import Filters
 from rawrag.index import Index, Snapshot
@@ -136,14 +136,8 @@ def _link_of_each(part: Snapshot) -> Ints:
 def _holders(pool: Pool, words: Iterable[str]) -> list[Ints]:
     """For each of the words' terms, the passages that hold it."""
     terms = keywords.search_terms(" ".join(words))
-    by_part = [postings.occurrences(part.segments, terms, 2 * pool.size) for part in pool.parts]
-    found = [
-        np.concatenate(
-            [each.astype(np.uint32).astype(np.int64) + at for each, at in zip(entries, pool.firsts, strict=False)]
-        )
-        for entries in zip(*by_part, strict=True)
-    ]
-    return [numbers[numbers < pool.size] for numbers in found]
+    which, holders = pool.occurrences(terms, lambda counts: counts > 0)
+    return [holders[which == term] for term in range(len(terms))]
 
 
 def _named(query: Query, pool: Pool, hidden: Mask, live: Mask) -> list[int]:
