@@ -19,9 +19,11 @@ from rawrag.ranking.signals import SIGNALS
 _ASIDE = ["cosine", "very_close", "keywords", "length", "novelty", "digression"]
 USED = {
     "conversation": [
-        name for name in SIGNALS if name not in ("first_or_last", "coverage", "prompt_cosine", "prompt_keywords")
+        name
+        for name in SIGNALS
+        if name not in ("first_or_last", "coverage", "needed", "prompt_cosine", "prompt_keywords")
     ],
-    "aside": [*_ASIDE, "question", "first_person"],
+    "aside": [*_ASIDE, "needed", "question", "first_person"],
     "tip": [*_ASIDE, "prompt_cosine", "prompt_keywords"],
     "match": ["cosine", "coverage"],
 }
@@ -42,17 +44,18 @@ class Example(NamedTuple):
 
 
 class Asked(NamedTuple):
-    pool: Pool
+    matches: Matches
     values: dict[str, np.ndarray]
-    by_user: np.ndarray
 
 
 def asked(memory: Memory, case: Case, question: Question) -> Asked:
     pool = Pool([indexes.current(memory.database, memory.recipe, case.name)], Filters())
-    matches = Matches(ask(question.text, question.now, pool, memory.recipe.query_vector), pool)
+    matches = Matches(
+        ask(question.text, question.now, pool, memory.recipe.query_vector, memory.recipe.embedder_name), pool
+    )
     found = {name: signal(matches) for name, signal in SIGNALS.items()}
     values = {name: np.zeros(pool.size) if each is None else each.astype(float) for name, each in found.items()}
-    return Asked(pool, values, matches.by_user)
+    return Asked(matches, values)
 
 
 def holding(pool: Pool, evidence: Evidence) -> np.ndarray:
@@ -65,7 +68,7 @@ def holding(pool: Pool, evidence: Evidence) -> np.ndarray:
 
 
 def example(query: Asked, evidence: Sequence[Evidence], among: np.ndarray) -> Iterator[Example]:
-    targets = [rows for each in evidence if len(rows := holding(query.pool, each)) and among[rows[0]]]
+    targets = [rows for each in evidence if len(rows := holding(query.matches.pool, each)) and among[rows[0]]]
     if not targets:
         return
     rough = query.values["cosine"] + 2 * query.values["keywords"] + 2 * query.values["nearby_keywords"]
@@ -81,7 +84,7 @@ def example(query: Asked, evidence: Sequence[Evidence], among: np.ndarray) -> It
 
 def question_examples(memory: Memory, cases: Sequence[Case]) -> list[Example]:
     queries = ((asked(memory, case, question), question) for case in cases for question in case.questions)
-    return [found for query, question in queries for found in example(query, question.evidence, query.by_user)]
+    return [found for query, question in queries for found in example(query, question.evidence, query.matches.by_user)]
 
 
 def task_weights(memory: Memory, people: Sequence[Person]) -> dict[str, dict[str, float]]:
@@ -95,17 +98,19 @@ def task_weights(memory: Memory, people: Sequence[Person]) -> dict[str, dict[str
         examples = [
             found
             for query, needs in tasks
-            for found in example(query, [each for need in needs for each in need if each], query.by_user == by_user)
+            for found in example(
+                query, [each for need in needs for each in need if each], query.matches.by_user == by_user
+            )
         ]
         weights[name] = fit([(examples, 1)], USED[name], FEW_EXAMPLES)
     examples = []
     for query, needs in tasks:
         aside = sum(weight * query.values[name] for name, weight in weights["aside"].items())
         for current, outdated in (need for need in needs if need.outdated):
-            fact, rows = holding(query.pool, outdated)[:1], np.flatnonzero(query.by_user)
-            rows = rows[changes.are_later(query.pool, fact, rows)[0]]
-            values = {name: each[0] for name, each in changes.signals(query.pool, fact, rows, aside).items()}
-            if len(target := np.flatnonzero(np.isin(rows, holding(query.pool, current)))):
+            fact, rows = holding(query.matches.pool, outdated)[:1], np.flatnonzero(query.matches.by_user)
+            rows = rows[changes.are_later(query.matches.pool, fact, rows)[0]]
+            values = {name: each[0] for name, each in changes.signals(query.matches.pool, fact, rows, aside).items()}
+            if len(target := np.flatnonzero(np.isin(rows, holding(query.matches.pool, current)))):
                 examples.append(Example(values, np.zeros(len(rows)), [target]))
     return weights | {"change": fit([(examples, 1)], list(examples[0].values), FEW_EXAMPLES)}
 

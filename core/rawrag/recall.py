@@ -1,5 +1,6 @@
 """The read path: indexes, ranking, budget, text."""
 
+import functools
 import itertools
 import warnings
 from collections.abc import Iterable, Sequence
@@ -58,7 +59,8 @@ def recall(database: Database, recipe: Recipe, request: Request) -> Context:
 def recall_from(pool: Pool, recipe: Recipe, request: Request) -> Context:
     query = None
     if request.query.strip():
-        query = ranking.ask(request.query, request.now, pool, lambda text: _vector(recipe, text, pool, request.preset))
+        embed = functools.partial(_vector, recipe, pool, request.preset)
+        query = ranking.ask(request.query, request.now, pool, embed, recipe.embedder_name)
     layout = Layout(request.preset.template, request.now, request.user_id, pool.names)
     with interpreter.turn(wanted=pool.size < MANY_PASSAGES and not request.reranker):
         ranked, regretted = _ranked(query, pool, request) if query else ((), set())
@@ -97,7 +99,7 @@ def _pool(database: Database, recipe: Recipe, request: Request) -> Pool | None:
     return Pool(parts, request.filters, exclude, request.include_archived) if parts else None
 
 
-def _vector(recipe: Recipe, text: str, pool: Pool, preset: Preset) -> Floats | None:
+def _vector(recipe: Recipe, pool: Pool, preset: Preset, text: str) -> Floats | None:
     """None if there is nothing to compare it with, or if the embedder can't read it or fails: keywords still work."""
     if not pool.width or (not recipe.can_read(gist(text)) and preset.weights is not None):
         return None
@@ -105,7 +107,7 @@ def _vector(recipe: Recipe, text: str, pool: Pool, preset: Preset) -> Floats | N
         vector = recipe.query_vector(gist(text))
     except Exception as error:
         warning = f"The embedder failed on the query ({type(error).__name__}), so only keywords were searched."
-        warnings.warn(warning, RawRAGWarning, stacklevel=7)
+        warnings.warn(warning, RawRAGWarning, stacklevel=6)
         return None
     recipe.require_width(pool.width, len(vector))
     return vector

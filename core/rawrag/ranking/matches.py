@@ -32,13 +32,17 @@ class Matches:
 
     @cached_property
     def cosine(self) -> Floats:
-        """In standard deviations above the mean. A passage without a vector is average."""
         count = int(np.count_nonzero(self.embedded))
         if self.query.vector is None or not count:
             return np.zeros(self.pool.size, np.float32)
         # Taking the history's mean away keeps passages that are near to everything from being near to this.
         mean = sum(part.vector_sum for part in self.pool.parts) / np.float32(count + 10 * USUAL_PASSAGES)
-        cosines = self.pool.cosines(self.query.vector - mean)
+        return self.nearness(self.query.vector - mean)
+
+    def nearness(self, vector: Floats) -> Floats:
+        """In standard deviations above the mean. A passage without a vector is average."""
+        count = max(int(np.count_nonzero(self.embedded)), 1)
+        cosines = self.pool.cosines(vector)
         cosines -= cosines.sum() / count
         cosines *= self.embedded
         cosines /= np.sqrt((np.square(cosines).sum() + USUAL_PASSAGES * USUAL_SPREAD**2) / (count + USUAL_PASSAGES))

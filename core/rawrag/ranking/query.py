@@ -58,6 +58,7 @@ class Query:
     vector: Floats | None = field(repr=False)
     now: datetime
     speaker: str | None = None  # the one person that it asks about, whose name `text` no longer holds
+    embedder_name: str = ""  # of the model that made the vector
 
     @cached_property
     def kind(self) -> str:
@@ -96,16 +97,17 @@ class Query:
         return keywords.TIME_WORD * bool(_WHEN.search(text)) | keywords.NUMBER * bool(_HOW_MANY.search(text))
 
 
-def ask(text: str, now: datetime, pool: Pool, embed: Callable[[str], Floats | None]) -> Query:
+def ask(text: str, now: datetime, pool: Pool, embed: Callable[[str], Floats | None], embedder_name: str) -> Query:
     """People say "I" of themselves, so a query about one speaker is put in their words."""
     people = {name for part in pool.parts for name in list(part.source.people) if name in text}
     named = {
         name: pattern for name in people if (pattern := re.compile(rf"\b{re.escape(name)}\b(['’]s)?")).search(text)
     }
     if len(named) != 1 or keywords.marks(text) & keywords.FIRST_PERSON or len(text.split()) < 3:
-        return Query(text, embed(text), now)
+        return Query(text, embed(text), now, None, embedder_name)
     [(name, pattern)] = named.items()
-    return Query(pattern.sub("", text), embed(pattern.sub(lambda match: "my" if match[1] else "I", text)), now, name)
+    in_their_words = pattern.sub(lambda match: "my" if match[1] else "I", text)
+    return Query(pattern.sub("", text), embed(in_their_words), now, name, embedder_name)
 
 
 def gist(text: str, most: int = MOST_CHARACTERS) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rawrag.keywords import FIRST_PERSON
 from rawrag.pool import Floats
 from rawrag.postings import Ints
+from rawrag.ranking.associations import associations
 from rawrag.ranking.matches import Matches, at
 from rawrag.store.log import instant
 
@@ -36,6 +37,19 @@ def cosine(m: Matches) -> Values:
 def very_close(m: Matches) -> Values:
     """Past two deviations, more likeness is weaker evidence."""
     return np.maximum(m.cosine - 2, 0)
+
+
+@signal
+def needed(m: Matches) -> Values:
+    """It is like the facts that such tasks rest on. A question names what it needs, and is spared the work."""
+    query = m.query
+    if (
+        query.vector is None
+        or query.kind not in ("task", "request")
+        or not (known := associations(query.embedder_name))
+    ):
+        return m.cosine
+    return m.nearness(known.needed_by(query.vector))
 
 
 @signal
