@@ -70,6 +70,10 @@ class Pool:
     def names(self) -> set[str]:
         return {name for part in self.parts for name in list(part.source.names) if name}
 
+    @functools.cached_property
+    def vector_sum(self) -> Floats:
+        return sum((part.vector_sum for part in self.parts), np.zeros(self.width, np.float32))
+
     def cosines(self, vector: Floats) -> Floats:
         """Zero for a passage that has no vector yet."""
         found = np.zeros(self.size, np.float32)

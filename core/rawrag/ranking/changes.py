@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from rawrag import keywords
 from rawrag.pool import Floats, Mask, Pool
 from rawrag.postings import Ints
+from rawrag.ranking.matches import best
 
-FACTS, SHORTLIST = 12, 256
+FACTS, SHORTLIST = 32, 256
 WORTH_FOLLOWING = 0.004
 FEW = 12  # a term that occurs no more often than this ties two passages together
 
@@ -50,11 +51,6 @@ def likelihoods(pool: Pool, of_facts: Floats, aside: Floats, weights: Mapping[st
     odds = np.exp(logits - logits.max(axis=1, keepdims=True)) * are_later(pool, facts, shortlist)
     found[shortlist] = (of_facts[facts] / odds.sum(axis=1).clip(1e-20)) @ odds
     return found
-
-
-def best(values: Floats, count: int) -> Ints:
-    """The positions of the largest, in no order."""
-    return np.argpartition(-values, count)[:count] if len(values) > count else np.arange(len(values))
 
 
 def _terms(pool: Pool, number: int) -> NDArray[np.uint32]:

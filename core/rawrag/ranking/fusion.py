@@ -10,7 +10,7 @@ from rawrag.presets import Weights
 from rawrag.ranking import changes
 from rawrag.ranking.matches import Matches
 from rawrag.ranking.signals import SIGNALS
-from rawrag.ranking.views import CHANGED, SHARES, VIEWS
+from rawrag.ranking.views import CHANGED, VIEWS, shares
 
 
 class Fusion(NamedTuple):
@@ -35,7 +35,7 @@ def fuse(matches: Matches, weights: Weights) -> Fusion:
     speakers = {"user": pool.allowed & matches.by_user, "others": pool.allowed & ~matches.by_user, "all": pool.allowed}
     likelihoods = {
         name: _softmax(logits[view.weights], speakers[view.speakers], share)
-        for (name, view), share in zip(VIEWS.items(), SHARES[matches.query.kind], strict=True)
+        for (name, view), share in zip(VIEWS.items(), shares(matches.query.kind, matches.familiarity), strict=True)
     }
     of_facts = CHANGED["statement"] * likelihoods["statement"] + CHANGED["aside"] * likelihoods["aside"]
     likelihoods["change"] = changes.likelihoods(pool, of_facts, logits["aside"], weights.get("change", {}))

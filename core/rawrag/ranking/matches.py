@@ -18,6 +18,7 @@ MOST_TERMS = 32  # one bit each
 SHORT_HISTORY = 500  # passages
 SATURATION, LENGTH_NORM = 1.2, 0.6  # BM25's k1 and b
 USUAL_SPREAD, USUAL_PASSAGES = 0.1, 20  # a short history's statistics lean on these
+FAMILIAR = 0.3, 0.5  # of the way from the usual cosine to 1
 _BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(np.float32)
 
 
@@ -27,21 +28,30 @@ class Matches:
     def __init__(self, query: Query, pool: Pool) -> None:
         self.query, self.pool, self.columns = query, pool, pool.columns
         self.embedded: Mask = self.columns.embedded == 1
+        self._vectors = int(np.count_nonzero(self.embedded))
         self.by_user = pool.said_by("user")
         self._find_terms()
 
     @cached_property
     def cosine(self) -> Floats:
-        count = int(np.count_nonzero(self.embedded))
-        if self.query.vector is None or not count:
+        if self.query.vector is None or not self._vectors:
             return np.zeros(self.pool.size, np.float32)
         # Taking the history's mean away keeps passages that are near to everything from being near to this.
-        mean = sum(part.vector_sum for part in self.pool.parts) / np.float32(count + 10 * USUAL_PASSAGES)
-        return self.nearness(self.query.vector - mean)
+        return self.nearness(self.query.vector - self.pool.vector_sum / np.float32(self._vectors + 10 * USUAL_PASSAGES))
+
+    @cached_property
+    def familiarity(self) -> float:
+        """From 0, if nothing that the user said is near the query, to 1. Keywords alone find only what is named."""
+        own = np.flatnonzero(self.by_user & self.embedded & self.pool.allowed)
+        if self.query.vector is None or not len(own):
+            return 1
+        nearest = np.vecdot(self.pool.vectors(own[best(self.cosine[own], 3)]), self.query.vector).mean()
+        usual = self.query.vector @ self.pool.vector_sum / self._vectors  # some embedders find all texts alike
+        return float(np.interp((nearest - usual) / max(1 - usual, 1e-6), FAMILIAR, (0, 1)))
 
     def nearness(self, vector: Floats) -> Floats:
         """In standard deviations above the mean. A passage without a vector is average."""
-        count = max(int(np.count_nonzero(self.embedded)), 1)
+        count = max(self._vectors, 1)
         cosines = self.pool.cosines(vector)
         cosines -= cosines.sum() / count
         cosines *= self.embedded
@@ -122,6 +132,11 @@ class Matches:
 def at(values: NDArray[T], numbers: Ints) -> NDArray[T]:
     """The values of other passages, with zero for -1."""
     return np.concatenate([values, np.zeros(1, values.dtype)]).take(numbers)
+
+
+def best(values: Floats, count: int) -> Ints:
+    """The positions of the largest, in no order."""
+    return np.argpartition(-values, count)[:count] if len(values) > count else np.arange(len(values))
 
 
 def share_of_best(values: Floats) -> Floats:

@@ -21,6 +21,15 @@ _REQUEST = re.compile(
 _LOOKING_BACK = re.compile(
     r"\b(?:remind me (?:what|when|where|which|who|how|of)|(?:i|we) (?:said|told|mentioned))\b", re.IGNORECASE
 )
+_PAST_TENSE = re.compile(
+    r"\b(?:did|was|were|had|ago|ever|so far|since|happened|(?:have|has) (?:i|we|my)\b(?! got)|(?:i|we) \w+[^e\W]ed)\b",
+    re.IGNORECASE,
+)
+_LOOKING_AHEAD = re.compile(
+    r"\b(?:can|could|should|shall|will|would|may|must|might|needs?|ok|okay|safe|best|good|worth|enough|these|tonight"
+    r"|tomorrow|next|this|(?:what|where|who|when|how|which \w+) do (?:i|we))\b|['’]ll\b",
+    re.IGNORECASE,
+)
 _OF_THE_ASSISTANT = re.compile(
     r"\b(?:did you\b|you(?:'d|'ve| had| have| once| previously| earlier| just)* "
     r"(?:said|told|gave|wrote|sent|made|showed"
@@ -62,14 +71,19 @@ class Query:
 
     @cached_property
     def kind(self) -> str:
-        """A question looks back at what was said. A task needs facts that it doesn't name. A request may be either."""
+        """From "recollection", which names what it needs, through "question" and "request" to "task", which doesn't."""
         text = gist(self.text)
         if _OF_THE_ASSISTANT.search(text):
             return "you said"
-        asks = keywords.marks(text) & keywords.QUESTION or _WH_WORD.search(text)
-        if _LOOKING_BACK.search(text) or (asks and not _REQUEST.search(text)):
-            return "question"
-        return "request" if asks else "task"
+        if _LOOKING_BACK.search(text):
+            return "recollection"
+        if not (keywords.marks(text) & keywords.QUESTION or _WH_WORD.search(text)):
+            return "task"
+        if _REQUEST.search(text):
+            return "request"
+        if self.speaker or _PAST_TENSE.search(text):
+            return "recollection"
+        return "request" if _LOOKING_AHEAD.search(text) else "question"
 
     @property
     def is_small_talk(self) -> bool:

@@ -10,8 +10,8 @@ from rawrag.errors import ModelError
 from rawrag.messages import encodable
 from rawrag.models import Reranker
 from rawrag.pool import Floats, Piece, Pool
-from rawrag.ranking.changes import best
 from rawrag.ranking.fusion import Fusion
+from rawrag.ranking.matches import best
 from rawrag.ranking.query import Query, gist
 
 WEIGHT = 0.3  # of a cross-encoder's logit, beside the fusion's

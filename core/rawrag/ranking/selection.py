@@ -6,8 +6,7 @@ import numpy as np
 
 from rawrag.pool import Floats, Mask
 from rawrag.postings import Ints
-from rawrag.ranking.changes import best
-from rawrag.ranking.matches import Matches
+from rawrag.ranking.matches import Matches, best
 
 REACH = 950  # characters of a message that come back as one excerpt
 OVERHEAD = 40  # what a label and a share of a date header take, in characters

@@ -45,7 +45,7 @@ def needed(m: Matches) -> Values:
     query = m.query
     if (
         query.vector is None
-        or query.kind not in ("task", "request")
+        or query.kind in ("recollection", "you said")
         or not (known := associations(query.embedder_name))
     ):
         return m.cosine

@@ -21,12 +21,18 @@ VIEWS = {
 }
 
 # In the order of VIEWS. One ranking can't serve both: what finds the subject of a question buries a task's asides.
+# For each kind of query: if the user has never spoken of its subject, and if they plainly have.
 SHARES = {
-    "question": (0.86, 0.11, 0.01, 0.005, 0.015),
-    "you said": (0.20, 0.68, 0.02, 0.05, 0.05),
-    "request": (0.45, 0.08, 0.33, 0.09, 0.05),
-    "task": (0.06, 0.02, 0.68, 0.18, 0.06),
+    "you said": ((0.20, 0.68, 0.02, 0.05, 0.05), (0.20, 0.68, 0.02, 0.05, 0.05)),
+    "recollection": ((0.80, 0.11, 0.06, 0.01, 0.02), (0.86, 0.11, 0.01, 0.005, 0.015)),
+    "question": ((0.45, 0.08, 0.40, 0.04, 0.03), (0.85, 0.11, 0.02, 0.005, 0.015)),
+    "request": ((0.15, 0.04, 0.65, 0.12, 0.04), (0.65, 0.10, 0.17, 0.05, 0.03)),
+    "task": ((0.04, 0.02, 0.72, 0.18, 0.04), (0.20, 0.05, 0.55, 0.14, 0.06)),
 }
 
 # For each unit of a fact's likelihood, how much goes to the later messages that may have changed it.
 CHANGED = {"statement": 0.1, "aside": 1.0}
+
+
+def shares(kind: str, familiarity: float) -> list[float]:
+    return [new + familiarity * (known - new) for new, known in zip(*SHARES[kind], strict=True)]
