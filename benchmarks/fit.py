@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import rawrag.ranking
-from benchmarks import fitting, histories, task_set
+from benchmarks import answer_set, fitting, histories, task_set
 from benchmarks.recall import arguments, question_figures
 from rawrag import Preset
 
@@ -41,6 +41,13 @@ def main():
     people = [person for each in layouts.values() for person in each]
     with histories.stored(options.stores / "fit-default", [person.case for person in people]) as memory:
         of_tasks = fitting.task_weights(memory, people)
+    about_answers = (
+        fitting.question_examples(memories[name], answer_set.with_questions("fit", name, cases[name]), by_user=False)
+        for name in answer_set.SETS
+    )
+    of_tasks["answer"] = fitting.fit(
+        [(each, 1) for each in about_answers], fitting.USED["answer"], fitting.FEWEST_EXAMPLES
+    )
 
     def without(left_out):
         return [(examples[name], say) for name, say in SAY.items() if name != left_out]

@@ -25,13 +25,14 @@ USED = {
     ],
     "aside": [*_ASIDE, "needed", "question", "first_person"],
     "tip": [*_ASIDE, "prompt_cosine", "prompt_keywords"],
+    "answer": ["cosine", "keywords", "nearby_keywords", "prompt_cosine", "prompt_keywords", "message_length"],
     "match": ["cosine", "coverage"],
 }
 # No task names a speaker or a time, so the other sets take these from the one that questions fit.
 BORROWED = ("other_speaker", "in_period")
 # Too few questions ask for the first or the latest to fit this one.
 SET_BY_HAND = {"first_or_last": 4.0}
-MANY_EXAMPLES, FEW_EXAMPLES = 0.002, 0.01  # how hard weights are pulled towards zero
+MANY_EXAMPLES, FEW_EXAMPLES, FEWEST_EXAMPLES = 0.002, 0.01, 0.05  # how hard weights are pulled towards zero
 LIKELY, SAMPLED = 200, 100  # of a history's passages, those kept as rivals, and those sampled to stand for the rest
 
 
@@ -82,9 +83,13 @@ def example(query: Asked, evidence: Sequence[Evidence], among: np.ndarray) -> It
     yield Example(values, log_counts, [np.flatnonzero(np.isin(rows, each)) for each in targets])
 
 
-def question_examples(memory: Memory, cases: Sequence[Case]) -> list[Example]:
+def question_examples(memory: Memory, cases: Sequence[Case], by_user: bool = True) -> list[Example]:
     queries = ((asked(memory, case, question), question) for case in cases for question in case.questions)
-    return [found for query, question in queries for found in example(query, question.evidence, query.matches.by_user)]
+    return [
+        found
+        for query, question in queries
+        for found in example(query, question.evidence, query.matches.by_user == by_user)
+    ]
 
 
 def task_weights(memory: Memory, people: Sequence[Person]) -> dict[str, dict[str, float]]:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import histories, task_set
+from benchmarks import answer_set, histories, task_set
 from rawrag import Preset
 from rawrag.evaluation.coverage import covered
 
@@ -84,6 +84,9 @@ def main():
         if name != "tasks":
             with stored(name, cases := histories.read(options.data, name)) as memory:
                 print(f"| {name} | {question_figures(memory, cases, preset)} |", flush=True)
+                if name in answer_set.SETS:
+                    figures = question_figures(memory, answer_set.with_questions("held_out", name, cases), preset)
+                    print(f"| {name}, about answers | {figures} |", flush=True)
             continue
         for layout, people in task_set.read_people("held_out", options.data / histories.PATHS["longmemeval"]).items():
             with stored("held_out", [person.case for person in people]) as memory:

@@ -8,35 +8,11 @@ from functools import cached_property
 
 from rawrag import keywords
 from rawrag.pool import Floats, Pool
+from rawrag.ranking.kinds import kind_of_query
 from rawrag.ranking.periods import Period, named_periods
 
 MOST_CHARACTERS = 800
 
-_WH_WORD = re.compile(r"^\W*(?:what|when|where|which|who|whom|whose|why|how|did|(?:have|do|am|was) i)\b", re.IGNORECASE)
-_REQUEST = re.compile(
-    r"\b(?:(?:can|could|would|will) (?:you|u|we)\b(?! (?:please )?(?:remind|tell) me)"
-    r"|(?:should|shall) (?:i|we)\b|please\b|any (?:ideas|tips|suggestions|recommendations|advice))",
-    re.IGNORECASE,
-)
-_LOOKING_BACK = re.compile(
-    r"\b(?:remind me (?:what|when|where|which|who|how|of)|(?:i|we) (?:said|told|mentioned))\b", re.IGNORECASE
-)
-_PAST_TENSE = re.compile(
-    r"\b(?:did|was|were|had|ago|ever|so far|since|happened|(?:have|has) (?:i|we|my)\b(?! got)|(?:i|we) \w+[^e\W]ed)\b",
-    re.IGNORECASE,
-)
-_LOOKING_AHEAD = re.compile(
-    r"\b(?:can|could|should|shall|will|would|may|must|might|needs?|ok|okay|safe|best|good|worth|enough|these|tonight"
-    r"|tomorrow|next|this|(?:what|where|who|when|how|which \w+) do (?:i|we))\b|['’]ll\b",
-    re.IGNORECASE,
-)
-_OF_THE_ASSISTANT = re.compile(
-    r"\b(?:did you\b|you(?:'d|'ve| had| have| once| previously| earlier| just)* "
-    r"(?:said|told|gave|wrote|sent|made|showed"
-    r"|(?:mention|recommend|suggest|explain|list)ed|(?:advis|propos|provid|outlin|describ|shar)ed)\b"
-    r"|your (?:\w+ )?(?:advice|answer|suggestion|recommendation|explanation|idea)s?\b)",
-    re.IGNORECASE,
-)
 _OF_THE_PAST = re.compile(
     r"\b(?:last|past|previous|ago|back|yesterday|earlier|since|so far|summar\w+|recap|did|was|were|had|said|told|went"
     r"|(?:i|we|you)(?:['’]ve| have| \w+[^e\W]ed)|happened)\b",
@@ -66,24 +42,16 @@ class Query:
     text: str = field(repr=False)
     vector: Floats | None = field(repr=False)
     now: datetime
-    speaker: str | None = None  # the one person that it asks about, whose name `text` no longer holds
+    people: tuple[str, ...] = ()  # the speakers that it asks about. If there is one, `text` no longer names them.
     embedder_name: str = ""  # of the model that made the vector
+
+    @property
+    def speaker(self) -> str | None:
+        return self.people[0] if len(self.people) == 1 else None
 
     @cached_property
     def kind(self) -> str:
-        """From "recollection", which names what it needs, through "question" and "request" to "task", which doesn't."""
-        text = gist(self.text)
-        if _OF_THE_ASSISTANT.search(text):
-            return "you said"
-        if _LOOKING_BACK.search(text):
-            return "recollection"
-        if not (keywords.marks(text) & keywords.QUESTION or _WH_WORD.search(text)):
-            return "task"
-        if _REQUEST.search(text):
-            return "request"
-        if self.speaker or _PAST_TENSE.search(text):
-            return "recollection"
-        return "request" if _LOOKING_AHEAD.search(text) else "question"
+        return kind_of_query(gist(self.text), about_someone=bool(self.people))
 
     @property
     def is_small_talk(self) -> bool:
@@ -117,11 +85,13 @@ def ask(text: str, now: datetime, pool: Pool, embed: Callable[[str], Floats | No
     named = {
         name: pattern for name in people if (pattern := re.compile(rf"\b{re.escape(name)}\b(['’]s)?")).search(text)
     }
-    if len(named) != 1 or keywords.marks(text) & keywords.FIRST_PERSON or len(text.split()) < 3:
-        return Query(text, embed(text), now, None, embedder_name)
+    if named and (keywords.marks(text) & keywords.FIRST_PERSON or len(text.split()) < 3):
+        named = {}
+    if len(named) != 1:
+        return Query(text, embed(text), now, tuple(named), embedder_name)
     [(name, pattern)] = named.items()
     in_their_words = pattern.sub(lambda match: "my" if match[1] else "I", text)
-    return Query(pattern.sub("", text), embed(in_their_words), now, name, embedder_name)
+    return Query(pattern.sub("", text), embed(in_their_words), now, (name,), embedder_name)
 
 
 def gist(text: str, most: int = MOST_CHARACTERS) -> str:

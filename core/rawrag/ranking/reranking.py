@@ -14,7 +14,7 @@ from rawrag.ranking.fusion import Fusion
 from rawrag.ranking.matches import best
 from rawrag.ranking.query import Query, gist
 
-WEIGHT = 0.3  # of a cross-encoder's logit, beside the fusion's
+WEIGHT = 0.1  # of a cross-encoder's logit, beside the fusion's: more loses recall
 _last = threading.local()  # the same query is often asked again at once, with another budget
 
 

@@ -12,7 +12,7 @@ class View(NamedTuple):
 VIEWS = {
     # What the user said on the query's subject, and what they were told. Both need their whole message.
     "statement": View("conversation", "user", True),
-    "answer": View("conversation", "others", True),
+    "answer": View("answer", "others", True),
     # A fact that the user dropped in passing, and a short one that they were given.
     "aside": View("aside", "user", False),
     "tip": View("tip", "others", False),
@@ -23,15 +23,16 @@ VIEWS = {
 # In the order of VIEWS. One ranking can't serve both: what finds the subject of a question buries a task's asides.
 # For each kind of query: if the user has never spoken of its subject, and if they plainly have.
 SHARES = {
-    "you said": ((0.20, 0.68, 0.02, 0.05, 0.05), (0.20, 0.68, 0.02, 0.05, 0.05)),
-    "recollection": ((0.80, 0.11, 0.06, 0.01, 0.02), (0.86, 0.11, 0.01, 0.005, 0.015)),
+    "you said": ((0.17, 0.60, 0.12, 0.07, 0.04), (0.20, 0.68, 0.02, 0.05, 0.05)),
+    "exchange": ((0.25, 0.28, 0.37, 0.07, 0.03), (0.48, 0.35, 0.12, 0.03, 0.02)),
+    "recollection": ((0.78, 0.13, 0.06, 0.01, 0.02), (0.84, 0.13, 0.01, 0.005, 0.015)),
     "question": ((0.45, 0.08, 0.40, 0.04, 0.03), (0.85, 0.11, 0.02, 0.005, 0.015)),
-    "request": ((0.15, 0.04, 0.65, 0.12, 0.04), (0.65, 0.10, 0.17, 0.05, 0.03)),
-    "task": ((0.04, 0.02, 0.72, 0.18, 0.04), (0.20, 0.05, 0.55, 0.14, 0.06)),
+    "request": ((0.15, 0.04, 0.65, 0.12, 0.04), (0.65, 0.13, 0.15, 0.04, 0.03)),
+    "task": ((0.04, 0.02, 0.70, 0.20, 0.04), (0.20, 0.07, 0.54, 0.14, 0.05)),
 }
 
 # For each unit of a fact's likelihood, how much goes to the later messages that may have changed it.
-CHANGED = {"statement": 0.1, "aside": 1.0}
+CHANGED = {"statement": 0.1, "aside": 1.5}
 
 
 def shares(kind: str, familiarity: float) -> list[float]:
