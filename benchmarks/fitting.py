@@ -23,7 +23,7 @@ USED = {
         for name in SIGNALS
         if name not in ("first_or_last", "coverage", "needed", "prompt_cosine", "prompt_keywords")
     ],
-    "aside": [*_ASIDE, "needed", "question", "first_person"],
+    "aside": [*_ASIDE, "needed", "message_length", "question", "first_person"],
     "tip": [*_ASIDE, "prompt_cosine", "prompt_keywords"],
     "answer": ["cosine", "keywords", "nearby_keywords", "prompt_cosine", "prompt_keywords", "message_length"],
     "match": ["cosine", "coverage"],

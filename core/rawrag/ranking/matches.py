@@ -1,7 +1,7 @@
 """How each passage matches one query: the measures that several signals share."""
 
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,7 @@ class Matches:
         self.embedded: Mask = self.columns.embedded == 1
         self._vectors = int(np.count_nonzero(self.embedded))
         self.by_user = pool.said_by("user")
+        self.known: dict[object, Any] = {}  # the signals so far
         self._find_terms()
 
     @cached_property

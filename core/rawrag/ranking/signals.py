@@ -1,7 +1,7 @@
 """The ranking's signals. Each gives a value for every passage, or None if it has nothing to say of this query."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +14,23 @@ from rawrag.ranking.matches import Matches, at
 from rawrag.store.log import instant
 
 Values = NDArray[Any]
-Signal = Callable[[Matches], Values | None]
+V = TypeVar("V", bound=Values | None)
 
 MOST_PERIODS = 4
-SIGNALS: dict[str, Signal] = {}
+SIGNALS: dict[str, Callable[[Matches], Values | None]] = {}
 
 
-def signal(function: Signal) -> Signal:
-    SIGNALS[function.__name__] = function
-    return function
+def signal(function: Callable[[Matches], V]) -> Callable[[Matches], V]:
+    """Registers it. It is worked out once for a query, however many other signals build on it."""
+
+    def once(m: Matches) -> V:
+        if function not in m.known:
+            m.known[function] = function(m)
+        values: V = m.known[function]
+        return values
+
+    SIGNALS[function.__name__] = once
+    return once
 
 
 # The passage and the query.
@@ -64,8 +72,8 @@ def coverage(m: Matches) -> Values:
 
 @signal
 def expected_answer(m: Matches) -> Values | None:
-    """It holds a time for "when", or a number for "how many"."""
-    return (m.columns.marks & expected).astype(bool) if (expected := m.query.expected_marks) else None
+    """It holds the query's terms, with a time for "when" or a number for "how many"."""
+    return coverage(m) * (m.columns.marks & expected != 0) if (expected := m.query.expected_marks) else None
 
 
 @signal
@@ -193,6 +201,30 @@ def digression(m: Matches) -> Values:
     unlike = (likeness.sum() / max(known.sum(), 1) * known - likeness) / 1000
     mean: Values = (unlike + at(unlike, m.pool.following)) / np.maximum(known + at(known, m.pool.following), 1)
     return mean
+
+
+# Where two signals together say less, or more, than their sum.
+
+
+@signal
+def overlap(m: Matches) -> Values:
+    """Vectors and keywords that agree are partly the same evidence."""
+    both: Values = (m.cosine + next_cosine(m)) * nearby_keywords(m)
+    return both
+
+
+@signal
+def long_and_in_session(m: Matches) -> Values:
+    """The session's terms say more for a short message, which has few of its own."""
+    both: Values = message_length(m) * session_coverage(m)
+    return both
+
+
+@signal
+def long_question(m: Matches) -> Values:
+    """A short question tells nothing, and a long one gives its background."""
+    both: Values = message_length(m) * question(m)
+    return both
 
 
 def _log(counts: Ints) -> Floats:
