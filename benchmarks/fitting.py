@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from benchmarks.task_set import Person
+from benchmarks.task_set import Need, Person
 from rawrag import Memory
 from rawrag.cache import indexes
 from rawrag.evaluation.cases import Case, Evidence, Question
@@ -108,16 +108,28 @@ def task_weights(memory: Memory, people: Sequence[Person]) -> dict[str, dict[str
             )
         ]
         weights[name] = fit([(examples, 1)], USED[name], FEW_EXAMPLES)
-    examples = []
-    for query, needs in tasks:
-        aside = sum(weight * query.values[name] for name, weight in weights["aside"].items())
-        for current, outdated in (need for need in needs if need.outdated):
-            fact, rows = holding(query.matches.pool, outdated)[:1], np.flatnonzero(query.matches.by_user)
-            rows = rows[changes.are_later(query.matches.pool, fact, rows)[0]]
-            values = {name: each[0] for name, each in changes.signals(query.matches.pool, fact, rows, aside).items()}
-            if len(target := np.flatnonzero(np.isin(rows, holding(query.matches.pool, current)))):
-                examples.append(Example(values, np.zeros(len(rows)), [target]))
+    examples = [
+        found
+        for query, needs in tasks
+        for need in needs
+        if need.current.role == "user"
+        for found in change_example(query, need, weights["aside"])
+    ]
     return weights | {"change": fit([(examples, 1)], list(examples[0].values), FEW_EXAMPLES)}
+
+
+def change_example(query: Asked, need: Need, aside_weights: dict[str, float]) -> Iterator[Example]:
+    """A fact against all that the user said later, and a last row that stands for no change."""
+    pool, rows = query.matches.pool, np.flatnonzero(query.matches.by_user)
+    aside = sum(weight * query.values[name] for name, weight in aside_weights.items())
+    aside -= np.logaddexp.reduce(aside[rows])
+    fact = holding(pool, need.outdated or need.current)[:1]
+    rows = rows[changes.are_later(pool, fact, rows)[0]]
+    values = {name: np.append(each[0], 0) for name, each in changes.signals(pool, fact, rows, aside).items()}
+    values["unchanged"] = np.append(np.zeros(len(rows)), 1)
+    target = np.isin(rows, holding(pool, need.current)) if need.outdated else values["unchanged"]
+    if target.any():
+        yield Example(values, np.zeros(len(rows) + 1), [np.flatnonzero(target)])
 
 
 def all_weights(

@@ -16,7 +16,7 @@ FEW = 12  # a term that occurs no more often than this ties two passages togethe
 
 
 def signals(pool: Pool, facts: Ints, shortlist: Ints, aside: Floats) -> dict[str, Floats]:
-    """A row for each fact, and a column for each passage on the shortlist."""
+    """A row for each fact, and a column for each passage on the shortlist. `aside` holds logs of likelihoods."""
     terms = [_terms(pool, fact) for fact in facts.tolist()]
     which, holders = pool.occurrences(np.concatenate(terms), lambda counts: counts <= FEW)
     column = np.full(pool.size, len(shortlist))
@@ -46,10 +46,12 @@ def likelihoods(pool: Pool, of_facts: Floats, aside: Floats, weights: Mapping[st
     if len(spoken) < 2 or not len(likely) or not weights:
         return found
     facts, shortlist = likely[best(of_facts[likely], FACTS)], spoken[best(aside[spoken], SHORTLIST)]
-    values = signals(pool, facts, shortlist, aside)
-    logits = sum((weight * values[name] for name, weight in weights.items()), np.zeros((len(facts), 1), np.float32))
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True)) * are_later(pool, facts, shortlist)
-    found[shortlist] = (of_facts[facts] / odds.sum(axis=1).clip(1e-20)) @ odds
+    values = signals(pool, facts, shortlist, aside - np.logaddexp.reduce(aside[shortlist]))
+    logits = sum(
+        (weights.get(name, 0) * each for name, each in values.items()), -np.float32(weights.get("unchanged", 0))
+    )
+    odds = np.exp(logits.clip(max=60)) * are_later(pool, facts, shortlist)  # against the fact's never having changed
+    found[shortlist] = (of_facts[facts] / (1 + odds.sum(axis=1))) @ odds
     return found
 
 

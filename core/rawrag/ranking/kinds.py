@@ -35,7 +35,7 @@ _PAST_TENSE = _cues(
 )
 _LOOKING_AHEAD = _cues(
     r"can|could|should|shall|will|ll|would|may|must|might|needs?|(?:what|where|who|when|how|which \w+) do (?:i|we)",
-    r"ok|okay|safe|best|good|worth|enough|this|these|tonight|tomorrow|next",
+    r"ok|okay|safe|best|good|worth|enough|this(?! week| month| year)|these|tonight|tomorrow|next",
 )
 
 

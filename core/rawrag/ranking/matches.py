@@ -18,7 +18,7 @@ MOST_TERMS = 32  # one bit each
 SHORT_HISTORY = 500  # passages
 SATURATION, LENGTH_NORM = 1.2, 0.6  # BM25's k1 and b
 USUAL_SPREAD, USUAL_PASSAGES = 0.1, 20  # a short history's statistics lean on these
-FAMILIAR = 0.3, 0.5  # of the way from the usual cosine to 1
+FAMILIAR = 0.33, 0.53  # of the way from the usual cosine to 1
 _BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(np.float32)
 
 
@@ -46,7 +46,7 @@ class Matches:
         own = np.flatnonzero(self.by_user & self.embedded & self.pool.allowed)
         if self.query.vector is None or not len(own):
             return 1
-        nearest = np.vecdot(self.pool.vectors(own[best(self.cosine[own], 3)]), self.query.vector).mean()
+        nearest = self.query.vector @ self.pool.vector(int(own[self.cosine[own].argmax()]))
         usual = self.query.vector @ self.pool.vector_sum / self._vectors  # some embedders find all texts alike
         return float(np.interp((nearest - usual) / max(1 - usual, 1e-6), FAMILIAR, (0, 1)))
 

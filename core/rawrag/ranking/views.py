@@ -25,14 +25,14 @@ VIEWS = {
 SHARES = {
     "you said": ((0.17, 0.60, 0.12, 0.07, 0.04), (0.20, 0.68, 0.02, 0.05, 0.05)),
     "exchange": ((0.25, 0.28, 0.37, 0.07, 0.03), (0.48, 0.35, 0.12, 0.03, 0.02)),
-    "recollection": ((0.78, 0.13, 0.06, 0.01, 0.02), (0.84, 0.13, 0.01, 0.005, 0.015)),
-    "question": ((0.45, 0.08, 0.40, 0.04, 0.03), (0.85, 0.11, 0.02, 0.005, 0.015)),
-    "request": ((0.15, 0.04, 0.65, 0.12, 0.04), (0.65, 0.13, 0.15, 0.04, 0.03)),
-    "task": ((0.04, 0.02, 0.70, 0.20, 0.04), (0.20, 0.07, 0.54, 0.14, 0.05)),
+    "recollection": ((0.80, 0.15, 0.03, 0.005, 0.015), (0.80, 0.17, 0.01, 0.005, 0.015)),
+    "question": ((0.45, 0.08, 0.40, 0.04, 0.03), (0.76, 0.16, 0.06, 0.005, 0.015)),
+    "request": ((0.15, 0.04, 0.62, 0.15, 0.04), (0.60, 0.22, 0.12, 0.04, 0.02)),
+    "task": ((0.04, 0.02, 0.63, 0.28, 0.03), (0.18, 0.07, 0.51, 0.20, 0.04)),
 }
 
-# For each unit of a fact's likelihood, how much goes to the later messages that may have changed it.
-CHANGED = {"statement": 0.1, "aside": 1.5}
+# What a change to a fact is worth, beside the fact: an outdated value alone does more harm than none.
+CHANGED = {"statement": 0.15, "aside": 4.0}
 
 
 def shares(kind: str, familiarity: float) -> list[float]:
