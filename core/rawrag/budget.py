@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rawrag.context import Context, Hit
 from rawrag.excerpts import Layout, merged
 from rawrag.pool import Piece
-from rawrag.tokens import Counter
+from rawrag.tokens import LONGEST_TOKEN, Counter
 
 FIRST_FEW = 8  # candidates, which are worth having even in part
 MOST_MISFITS = 8  # once this many candidates haven't fitted, the budget is as good as spent
@@ -41,6 +41,8 @@ def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_to
     def cost(piece: Piece) -> int:
         before = chosen.get(id(piece.record))
         parts = list(_outside(piece, before)) if before else [piece]
+        if taken and (characters := sum([part.stop - part.start for part in parts])) > LONGEST_TOKEN * room:
+            return characters
         tokens = sum([count(f" {part.text.strip()}") for part in parts])
         if parts and not before:
             tokens += count_label(layout.label(piece)) + (line_break if piece.record.content[-1] in ".!?" else 1)

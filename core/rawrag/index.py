@@ -19,7 +19,7 @@ from rawrag.store.log import PINNED_ALWAYS, Record
 T = TypeVar("T", bound=Hashable)
 
 KINDS = ("user", "assistant", "tool", "summary")
-_RECORD_BYTES = 500  # what Python spends on a record beside its text
+_RECORD_BYTES, _BYTES_OBJECT = 500, 48  # what Python spends beside a record's text, and a passage's terms
 
 
 class Columns(NamedTuple):
@@ -73,6 +73,7 @@ class Index:
         self.follows: list[int] = []  # for each record, the place of the one before it in its session
         self.always: list[int] = []  # the records that go into every context
         self.folded: dict[int, list[Record]] = {}  # by the place of the message that stands for them
+        self.terms: list[bytes] = []  # for each passage, as the store keeps them
         self.windows: dict[int, Passage] = {}  # the passages of more than one span
         self.sessions: Codes[str] = Codes()
         self.agents: Codes[str] = Codes()
@@ -157,6 +158,8 @@ class Index:
         new.terms[:] = np.fromiter(map(len, packed), np.int64) // keywords.TERM.itemsize
         new.wording[:] = np.fromiter(map(hash, packed), np.int64)
         terms = keywords.unpack(b"".join(packed))
+        self.terms += packed
+        self._text_bytes += terms.nbytes + _BYTES_OBJECT * len(packed)
         holders = np.arange(first, first + len(packed), dtype=np.uint32).repeat(new.terms)
         everyone, is_mark = Columns(*self._table), terms < keywords.FIRST_HASH
         np.bitwise_or.at(everyone.marks, holders[is_mark], terms[is_mark])

@@ -106,10 +106,13 @@ class Pool:
     def named(self, name: str) -> Mask:
         return np.concatenate([part.columns.name == part.source.names.get(name, -1) for part in self.parts])
 
+    def terms(self, number: int) -> bytes:
+        part, at = self._locate(number)
+        return part.source.terms[at]
+
     def pieces(self, number: int) -> list[Piece]:
         """A passage's text. A window leaves out those of its messages that may not be returned."""
-        which = bisect.bisect_right(self.firsts, number) - 1
-        index, columns, at = self.parts[which].source, self.parts[which].columns, number - self.firsts[which]
+        (index, columns, *_), at = self._locate(number)
         if at not in index.windows:
             return [Piece.of(index, columns.message.item(at), columns.start.item(at), columns.stop.item(at))]
         pieces = (Piece.of(index, index.position(place), start, stop) for place, start, stop in index.windows[at])
@@ -128,6 +131,10 @@ class Pool:
             and (self.include_archived or record.archived_at is None)
             and (record.user_id, record.id) not in self.exclude
         )
+
+    def _locate(self, number: int) -> tuple[Snapshot, int]:
+        which = bisect.bisect_right(self.firsts, number) - 1
+        return self.parts[which], number - self.firsts[which]
 
     def _wanted(self, part: Snapshot) -> Mask:
         index, columns, filters = part.source, part.columns, self.filters

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Counter = Callable[[str], int]
 
 DEFAULT_ENCODING = "o200k_base"
+LONGEST_TOKEN = 12  # in characters, on average, so that a long text is known not to fit without counting it
 _LONGEST_WORD, _MOST_WORDS = 200, 1 << 17
 
 

@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 
 from rawrag.conversation.utterances import Turn, Utterance, asks_to_forget, is_whole, steps, uses_our_tools
-from rawrag.tokens import Counter
+from rawrag.tokens import LONGEST_TOKEN, Counter
 
 MESSAGE_TOKENS = 4  # what a chat format spends around each message
-_LONGEST_TOKEN = 12  # in characters, on average, so that a huge text is known not to fit without counting it
 
 
 def presentable(turn: Turn) -> Turn:
@@ -22,7 +21,7 @@ def presentable(turn: Turn) -> Turn:
 def size(utterances: Iterable[Utterance], count: Counter, most: float = math.inf) -> int:
     """In tokens. Past `most` it is only an estimate."""
     texts = [utterance.text + utterance.arguments for utterance in utterances]
-    if (characters := sum(map(len, texts))) > most * _LONGEST_TOKEN:
+    if (characters := sum(map(len, texts))) > most * LONGEST_TOKEN:
         return characters // 4
     return sum(map(count, texts)) + MESSAGE_TOKENS * len(texts)
 

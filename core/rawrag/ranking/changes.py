@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rawrag import keywords
 from rawrag.pool import Floats, Mask, Pool
@@ -11,18 +10,19 @@ from rawrag.postings import Ints
 from rawrag.ranking.matches import best
 
 FACTS, SHORTLIST = 32, 256
-WORTH_FOLLOWING = 0.004
+WORTH_FOLLOWING = 0.008
 FEW = 12  # a term that occurs no more often than this ties two passages together
 
 
 def signals(pool: Pool, facts: Ints, shortlist: Ints, aside: Floats) -> dict[str, Floats]:
     """A row for each fact, and a column for each passage on the shortlist. `aside` holds logs of likelihoods."""
-    terms = [_terms(pool, fact) for fact in facts.tolist()]
-    which, holders = pool.occurrences(np.concatenate(terms), lambda counts: counts <= FEW)
+    packed = list(map(pool.terms, facts.tolist()))
+    rows = np.arange(len(facts)).repeat([len(each) // keywords.TERM.itemsize for each in packed])
+    which, holders = pool.occurrences(keywords.unpack(b"".join(packed)), lambda counts: counts <= FEW)
     column = np.full(pool.size, len(shortlist))
     column[shortlist] = np.arange(len(shortlist))
     shared = np.zeros((len(facts), len(shortlist) + 1), np.float32)
-    np.add.at(shared, (np.arange(len(facts)).repeat(list(map(len, terms)))[which], column[holders]), np.float32(1))
+    np.add.at(shared, (rows[which], column[holders]), np.float32(1))
     return {
         "like_the_fact": np.vecdot(pool.vectors(facts)[:, None], pool.vectors(shortlist)),
         "shares_rare_words": np.log1p(shared[:, :-1]),
@@ -53,7 +53,3 @@ def likelihoods(pool: Pool, of_facts: Floats, aside: Floats, weights: Mapping[st
     odds = np.exp(logits.clip(max=60)) * are_later(pool, facts, shortlist)  # against the fact's never having changed
     found[shortlist] = (of_facts[facts] / (1 + odds.sum(axis=1))) @ odds
     return found
-
-
-def _terms(pool: Pool, number: int) -> NDArray[np.uint32]:
-    return keywords.search_terms(" ".join(piece.text for piece in pool.pieces(number)))
