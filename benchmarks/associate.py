@@ -17,6 +17,7 @@ from rawrag.ranking.associations import Associations, file_of
 from rawrag.recipe import Recipe, unit
 
 FACT, PLAIN_TASK, HIDDEN_TASK, CHANGE, REMARK = range(5)
+TASKS = [PLAIN_TASK, HIDDEN_TASK]
 SHARPNESS, SHRINKAGE, DROPOUT = 14, 0.005, 0.2
 STEPS, BATCH, FIRST_RATE = 200, 1024, 0.003
 
@@ -36,7 +37,7 @@ def fitted(vectors):
     mean = vectors.mean(axis=(0, 1))
     spread = np.sqrt(np.square(vectors - mean).sum(axis=2).mean())  # some embedders keep all texts close together
     standard = torch.tensor((vectors - mean) / spread).transpose(0, 1)
-    tasks, stored = (standard[fields].flatten(0, 1) for fields in ([PLAIN_TASK, HIDDEN_TASK], [FACT, CHANGE, REMARK]))
+    tasks, stored = (standard[fields].flatten(0, 1) for fields in (TASKS, [FACT, CHANGE, REMARK, *TASKS]))
     own, turn, offset = (
         each.requires_grad_() for each in (torch.ones(1), torch.zeros(width, width), torch.zeros(width))
     )
@@ -46,7 +47,9 @@ def fitted(vectors):
         rows = torch.randint(len(tasks), (BATCH,))
         turned = own * tasks[rows] + dropout(tasks[rows], DROPOUT) @ turn.T + offset
         columns = rows[:, None] % count + torch.tensor([0, count])
-        surprise = -log_softmax(SHARPNESS * turned @ dropout(stored, DROPOUT).T, 1).gather(1, columns).mean()
+        logits = SHARPNESS * turned @ dropout(stored, DROPOUT).T
+        logits = logits.scatter(1, rows[:, None] + 3 * count, -torch.inf)  # other tasks are rivals, but not this one
+        surprise = -log_softmax(logits, 1).gather(1, columns).mean()
         optimiser.zero_grad()
         (surprise + SHRINKAGE * turn.square().sum()).backward()
         optimiser.step()
@@ -58,7 +61,7 @@ def fitted(vectors):
 def in_the_top_ten(turn, vectors):
     """Percent of the plain and of the hidden tasks that find their fact, among all the facts and remarks."""
     found = []
-    for task in (PLAIN_TASK, HIDDEN_TASK):
+    for task in TASKS:
         scores = turn(vectors[:, task]) @ np.concatenate([vectors[:, FACT], vectors[:, REMARK]]).T
         found.append(f"{100 * np.mean((scores > scores.diagonal()[:, None]).sum(axis=1) < 10):.0f}")
     return " / ".join(found)

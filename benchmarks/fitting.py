@@ -17,14 +17,11 @@ from rawrag.ranking.matches import Matches
 from rawrag.ranking.signals import SIGNALS
 
 _ASIDE = ["cosine", "very_close", "keywords", "length", "novelty", "digression"]
+_NOT_FOR_STATEMENTS = ("first_or_last", "coverage", "needed", "echo", "prompt_cosine", "prompt_keywords", "prompt_echo")
 USED = {
-    "conversation": [
-        name
-        for name in SIGNALS
-        if name not in ("first_or_last", "coverage", "needed", "prompt_cosine", "prompt_keywords")
-    ],
-    "aside": [*_ASIDE, "needed", "message_length", "question", "first_person"],
-    "tip": [*_ASIDE, "prompt_cosine", "prompt_keywords"],
+    "conversation": [name for name in SIGNALS if name not in _NOT_FOR_STATEMENTS],
+    "aside": [*_ASIDE, "needed", "echo", "message_length", "first_person"],
+    "tip": [*_ASIDE, "prompt_cosine", "prompt_keywords", "prompt_echo"],
     "answer": ["cosine", "keywords", "nearby_keywords", "prompt_cosine", "prompt_keywords", "message_length"],
     "match": ["cosine", "coverage"],
 }

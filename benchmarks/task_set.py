@@ -21,6 +21,7 @@ FILLER_TOKENS = 100_000
 
 LAYOUTS = {
     "apart": "each aside and its reply are an exchange of their own",
+    "asked before": "the same, and each task has been given up to four times already",
     "spliced": "each aside is put between the sentences of an unrelated message",
     "crowded": "spliced, along with the asides of two other people, so that being an aside isn't enough",
     "own life": "spliced into the person's own long accounts of their days, which are full of names and near misses",
@@ -68,6 +69,9 @@ def _person(name: str, layout: str, people: list[dict[str, Any]], sessions: list
     for other in people[1:3] if layout == "crowded" else []:
         for fact in other["facts"]:
             _drop(fact, sessions, layout, chance)
+    for task in people[0]["tasks"] if layout == "asked before" else []:
+        for session in chance.sample(sessions, chance.randint(0, 4)):
+            session += _exchange({"user": task["task"], "assistant": "Done."}, chance)
     elsewhere = "\n".join(message["content"] for session in sessions for message in session)
     needs = {}
     for fact in people[0]["facts"]:
@@ -94,15 +98,18 @@ def _drop(fact: dict[str, Any], sessions: list[Session], layout: str, chance: ra
         session = sessions[min(said["day"] * len(sessions) // DAYS, len(sessions) - 1)]
         at = 2 * chance.randrange(len(session) // 2)
         by_assistant = said.get("said_by") == "assistant"
-        if layout == "apart":
-            roles = ("user", "assistant")
-            session[at:at] = [{"id": f"{chance.random()}", "role": role, "content": said[role]} for role in roles]
+        if layout in ("apart", "asked before"):
+            session[at:at] = _exchange(said, chance)
         else:
             for message in session[at : at + 1 + by_assistant]:
                 message["parts"].insert(chance.randint(0, len(message["parts"])), f"{_ended(said[message['role']])} ")
                 message["content"] = "".join(message["parts"]).strip()
         dropped.append((said, session[at + by_assistant]))
     return dropped
+
+
+def _exchange(said: dict[str, Any], chance: random.Random) -> Session:
+    return [{"id": f"{chance.random()}", "role": role, "content": said[role]} for role in ("user", "assistant")]
 
 
 def _unrelated(filler: Case) -> list[Session]:

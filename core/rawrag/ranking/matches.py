@@ -18,7 +18,7 @@ MOST_TERMS = 32  # one bit each
 SHORT_HISTORY = 500  # passages
 SATURATION, LENGTH_NORM = 1.2, 0.6  # BM25's k1 and b
 USUAL_SPREAD, USUAL_PASSAGES = 0.1, 20  # a short history's statistics lean on these
-FAMILIAR = 0.33, 0.53  # of the way from the usual cosine to 1
+FAMILIAR = 0.33, 0.53  # the closeness at which a subject begins to be familiar, and at which it plainly is
 _BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(np.float32)
 
 
@@ -35,29 +35,34 @@ class Matches:
 
     @cached_property
     def cosine(self) -> Floats:
-        if self.query.vector is None or not self._vectors:
-            return np.zeros(self.pool.size, np.float32)
-        # Taking the history's mean away keeps passages that are near to everything from being near to this.
-        return self.nearness(self.query.vector - self.pool.vector_sum / np.float32(self._vectors + 10 * USUAL_PASSAGES))
+        """In standard deviations above the mean."""
+        return self.standardised(self._nearness[0])
+
+    @cached_property
+    def closeness(self) -> Floats:
+        """0 for the usual passage and 1 for the query itself, which means much the same whatever the embedder."""
+        of_passages, of_itself = self._nearness
+        return of_passages / max(of_itself, 0.01)
 
     @cached_property
     def familiarity(self) -> float:
         """From 0, if nothing that the user said is near the query, to 1. Keywords alone find only what is named."""
-        own = np.flatnonzero(self.by_user & self.embedded & self.pool.allowed)
-        if self.query.vector is None or not len(own):
+        own = self.by_user & self.embedded & self.pool.allowed
+        if self.query.vector is None or not own.any():
             return 1
-        nearest = self.query.vector @ self.pool.vector(int(own[self.cosine[own].argmax()]))
-        usual = self.query.vector @ self.pool.vector_sum / self._vectors  # some embedders find all texts alike
-        return float(np.interp((nearest - usual) / max(1 - usual, 1e-6), FAMILIAR, (0, 1)))
+        return float(np.interp(self.closeness[own].max(), FAMILIAR, (0, 1)))
 
-    def nearness(self, vector: Floats) -> Floats:
-        """In standard deviations above the mean. A passage without a vector is average."""
-        count = max(self._vectors, 1)
-        cosines = self.pool.cosines(vector)
-        cosines -= cosines.sum() / count
-        cosines *= self.embedded
-        cosines /= np.sqrt((np.square(cosines).sum() + USUAL_PASSAGES * USUAL_SPREAD**2) / (count + USUAL_PASSAGES))
-        return cosines
+    def towards(self, vector: Floats) -> tuple[Floats, float]:
+        """Each passage's product with the vector, less their mean; and that mean. One without a vector is average."""
+        products = self.pool.cosines(vector)
+        mean = float(products.sum()) / max(self._vectors, 1)
+        products -= mean
+        products *= self.embedded
+        return products, mean
+
+    def standardised(self, values: Floats) -> Floats:
+        variance = (np.square(values).sum() + USUAL_PASSAGES * USUAL_SPREAD**2) / (self._vectors + USUAL_PASSAGES)
+        return values / float(np.sqrt(variance))
 
     @cached_property
     def bm25(self) -> Floats:
@@ -104,6 +109,16 @@ class Matches:
     @cached_property
     def asks(self) -> Mask:
         return (self.columns.marks & keywords.QUESTION).astype(bool)
+
+    @cached_property
+    def _nearness(self) -> tuple[Floats, float]:
+        """Of each passage to the query, and of the query to itself."""
+        if self.query.vector is None or not self._vectors:
+            return np.zeros(self.pool.size, np.float32), 1
+        # Taking the history's mean away keeps passages that are near to everything from being near to this.
+        vector = self.query.vector - self.pool.vector_sum / np.float32(self._vectors + 10 * USUAL_PASSAGES)
+        products, mean = self.towards(vector)
+        return products, float(vector @ self.query.vector) - mean
 
     def _find_terms(self) -> None:
         size = self.pool.size

@@ -17,6 +17,7 @@ Values = NDArray[Any]
 V = TypeVar("V", bound=Values | None)
 
 MOST_PERIODS = 4
+ECHO_FROM, ECHO_FULL = 0.55, 0.85
 SIGNALS: dict[str, Callable[[Matches], Values | None]] = {}
 
 
@@ -48,6 +49,12 @@ def very_close(m: Matches) -> Values:
 
 
 @signal
+def echo(m: Matches) -> Values:
+    """It all but repeats the query: the same task from another day, and not a fact that the task needs."""
+    return ((m.closeness - ECHO_FROM) / (ECHO_FULL - ECHO_FROM)).clip(0, 1)
+
+
+@signal
 def needed(m: Matches) -> Values:
     """It is like the facts that such tasks rest on. A question names what it needs, and is spared the work."""
     query = m.query
@@ -57,7 +64,7 @@ def needed(m: Matches) -> Values:
         or not (known := associations(query.embedder_name))
     ):
         return m.cosine
-    return m.nearness(known.needed_by(query.vector))
+    return m.standardised(m.towards(known.needed_by(query.vector))[0])
 
 
 @signal
@@ -115,6 +122,11 @@ def answers_cosine(m: Matches) -> Values:
 def prompt_cosine(m: Matches) -> Values:
     """The best match in the message that it follows."""
     return at(np.maximum.reduceat(m.cosine, m.message_starts[:-1])[m.message], m.prompt)
+
+
+@signal
+def prompt_echo(m: Matches) -> Values:
+    return at(echo(m), m.prompt)
 
 
 @signal
