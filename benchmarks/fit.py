@@ -39,6 +39,7 @@ def main():
     examples = {name: fitting.question_examples(memories[name], cases[name]) for name in SAY}
     layouts = task_set.read_people("fit", options.data / histories.PATHS["longmemeval"])
     people = [person for each in layouts.values() for person in each]
+    people += task_set.read_advised(options.data / histories.PATHS["longmemeval"])
     with histories.stored(options.stores / "fit-default", [person.case for person in people]) as memory:
         of_tasks = fitting.task_weights(memory, people)
     about_answers = (

@@ -16,12 +16,13 @@ from rawrag.ranking import ask, changes
 from rawrag.ranking.matches import Matches
 from rawrag.ranking.signals import SIGNALS
 
-_ASIDE = ["cosine", "very_close", "keywords", "length", "novelty", "digression"]
-_NOT_FOR_STATEMENTS = ("first_or_last", "coverage", "needed", "echo", "prompt_cosine", "prompt_keywords", "prompt_echo")
+_IN_PASSING = ["cosine", "keywords", "length", "message_length", "novelty", "digression"]
+_OF_REPLIES = ["prompt_cosine", "prompt_keywords", "prompt_echo", "exchange_cosine"]
+_NOT_FOR_STATEMENTS = ["first_or_last", "coverage", "needed", "echo", *_OF_REPLIES]
 USED = {
     "conversation": [name for name in SIGNALS if name not in _NOT_FOR_STATEMENTS],
-    "aside": [*_ASIDE, "needed", "echo", "message_length", "first_person"],
-    "tip": [*_ASIDE, "prompt_cosine", "prompt_keywords", "prompt_echo"],
+    "aside": [*_IN_PASSING, "very_close", "needed", "echo", "first_person"],
+    "tip": [*_IN_PASSING, "exchange_cosine", "prompt_keywords", "prompt_echo"],
     "answer": ["cosine", "keywords", "nearby_keywords", "prompt_cosine", "prompt_keywords", "message_length"],
     "match": ["cosine", "coverage"],
 }

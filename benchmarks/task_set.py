@@ -17,7 +17,7 @@ from rawrag.tokens import DEFAULT_ENCODING, exact_counter
 
 FIRST_DAY = datetime(2026, 1, 5, 9, tzinfo=UTC)
 DAYS, ASKED_ON_DAY = 300, 320
-FILLER_TOKENS = 100_000
+FILLER_TOKENS, TIPS_EACH = 100_000, 20
 
 LAYOUTS = {
     "apart": "each aside and its reply are an exchange of their own",
@@ -55,6 +55,30 @@ def read_people(half: str, longmemeval: Path) -> dict[str, list[Person]]:
         if layout != "own life" or life.exists():
             sessions = _life(life) if layout == "own life" else _unrelated(fillers[at])
             people[layout].append(_person(f"{file.stem}-{layout}", layout, written[at:] + written[:at], sessions))
+    return people
+
+
+def read_advised(longmemeval: Path) -> list[Person]:
+    """More people to fit on, all of whose facts come from the assistant."""
+    fillers = read_cases("longmemeval", longmemeval)[::2]
+    lines = (Path(__file__).parent / "tasks/fit/tips.txt").read_text("utf-8").splitlines()[1:]
+    people, count = [], len(lines) // TIPS_EACH
+    for at in range(count):
+        rows = list(enumerate(line.split(" | ") for line in lines[at::count]))
+        facts = [
+            {
+                "id": id,
+                "day": id * DAYS // TIPS_EACH,
+                "said_by": "assistant",
+                "user": user,
+                "assistant": reply,
+                "value": value,
+            }
+            for id, (user, reply, value, _) in rows
+        ]
+        written = {"facts": facts, "tasks": [{"task": task, "needs": [id]} for id, (*_, task) in rows]}
+        layout = ("apart", "spliced")[at % 2]
+        people.append(_person(f"advised-{at}", layout, [written], _unrelated(fillers[at % 5])))
     return people
 
 

@@ -125,6 +125,13 @@ def prompt_cosine(m: Matches) -> Values:
 
 
 @signal
+def exchange_cosine(m: Matches) -> Values:
+    """Either the reply or what it answers may name the subject."""
+    better: Values = np.maximum(m.cosine, prompt_cosine(m))
+    return better
+
+
+@signal
 def prompt_echo(m: Matches) -> Values:
     return at(echo(m), m.prompt)
 
