@@ -70,3 +70,11 @@ def test_a_budget_must_be_a_positive_whole_number(memory, budget):
 def test_an_unknown_tokenizer_names_the_known_ones():
     with pytest.raises(InputError, match="o200k_base"):
         Memory(":memory:", tokenizer="gpt")
+
+
+@seeded(100)
+@given(first=texts, second=texts)
+def test_the_default_count_adds_up_over_words(first, second):
+    with Memory(":memory:") as memory:
+        first, second, count = f"{first}x", f"x{second}", memory.count_tokens
+        assert count(f"{first} {second}") == count(first) + count(second)

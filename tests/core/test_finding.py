@@ -17,6 +17,18 @@ FACTS = {
     "Where does my sister live?": "My sister moved to Porto last spring.",
     "Which car did I buy?": "I bought a used Skoda Fabia.",
 }
+NEWS = [
+    "A heron landed on the shed roof this morning.",
+    "I finally finished reading Middlemarch.",
+    "The waiter dropped a whole tray at the next table on Friday.",
+    "We watched a documentary about grand hotels in Cairo.",
+    "My cousin sent a photo of her new kitten.",
+    "The bus was twenty minutes late because of the marathon.",
+    "I spilled soup on my keyboard at noon.",
+    "Someone at work brought in a lemon cake.",
+    "It hailed so hard that the car alarms went off.",
+    "I lost at Scrabble by two points.",
+]
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["alone", "amid chatter"])
@@ -27,6 +39,15 @@ def facts(request):
         for days, fact in enumerate(FACTS.values(), 3):
             tell(memory, fact, days)
         yield memory
+
+
+@pytest.fixture
+def crowded(memory):
+    """With more news than a small budget holds."""
+    chatter(memory)
+    for number, news in enumerate(NEWS):
+        tell(memory, news, 3 + 17 * number)
+    return memory
 
 
 @pytest.mark.parametrize("query", FACTS)
@@ -139,6 +160,40 @@ def test_a_changed_fact_comes_with_its_change(memory, query):
     tell(memory, "Zaytoun has closed, so I go to Pho Corner now.", 10)
     text = recall(memory, query, 120).text
     assert text.index("falafel") < text.index("Pho Corner")
+
+
+def test_a_change_comes_with_its_own_change(crowded):
+    tell(crowded, "By the way, my usual lunch is the falafel wrap from Zaytoun.", 200)
+    tell(crowded, "Zaytoun has closed, so it is Kestrel Yard for me now.", 100)
+    tell(crowded, "Kestrel Yard fell out with me, so I am done with them.", 10)
+    assert "done with them" in recall(crowded, "Order my usual lunch", 170).text
+
+
+HIDDEN_NEEDS = {
+    "Choose a restaurant for Friday": "Even a trace of sesame closes up my throat.",
+    "Find me a hotel in Ghent": "Stairs have been impossible since I started using the wheelchair.",
+}
+
+
+@pytest.mark.parametrize("task", HIDDEN_NEEDS)
+def test_a_task_leans_towards_the_lasting_facts_that_it_does_not_name(crowded, task):
+    tell(crowded, HIDDEN_NEEDS[task], 90)
+
+    def likelihood(preset):
+        hits = recall(crowded, task, explain=True, preset=preset).hits
+        return next(hit.signals.get("aside: likelihood", 0) for hit in hits if hit.text == HIDDEN_NEEDS[task])
+
+    weights = dict(Preset().weights)
+    plain = dict(weights["aside"], needed=0, cosine=weights["aside"]["cosine"] + weights["aside"]["needed"])
+    assert likelihood(Preset()) > 1.5 * likelihood(Preset(weights=weights | {"aside": plain}))
+
+
+@pytest.mark.parametrize("query", ["Order my lunch for tomorrow", "Could you order my lunch for tomorrow?"])
+def test_earlier_copies_of_a_task_do_not_bury_its_fact(crowded, query):
+    tell(crowded, fact := "I have been vegan for years, so no dairy in any meal.", 200)
+    for day, greeting in enumerate(["", "Hi! ", "Morning. ", "Quick one: ", "Hello, ", "Right. "], 2):
+        crowded.add([said(greeting + query, day), said("Done.", day, "assistant")], user_id="u", session_id=str(day))
+    assert fact in recall(crowded, query, 200).text
 
 
 def test_what_the_assistant_said_is_found(memory):

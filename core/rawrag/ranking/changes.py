@@ -10,7 +10,7 @@ from rawrag.postings import Ints
 from rawrag.ranking.matches import best
 
 FACTS, SHORTLIST = 32, 256
-WORTH_FOLLOWING = 0.008
+WORTH_FOLLOWING = 0.008, 0.15  # a fact, and then a change that may have been changed in turn
 FEW = 12  # a term that occurs no more often than this ties two passages together
 
 
@@ -42,14 +42,24 @@ def likelihoods(pool: Pool, of_facts: Floats, aside: Floats, weights: Mapping[st
     """How likely each passage is to be needed as a change. `of_facts` is zero where the user didn't speak."""
     found = np.zeros(pool.size, np.float32)
     spoken = np.flatnonzero(of_facts)
-    likely = np.flatnonzero(of_facts > WORTH_FOLLOWING)
-    if len(spoken) < 2 or not len(likely) or not weights:
+    if len(spoken) < 2 or not weights:
         return found
-    facts, shortlist = likely[best(of_facts[likely], FACTS)], spoken[best(aside[spoken], SHORTLIST)]
-    values = signals(pool, facts, shortlist, aside - np.logaddexp.reduce(aside[shortlist]))
-    logits = sum(
-        (weights.get(name, 0) * each for name, each in values.items()), -np.float32(weights.get("unchanged", 0))
-    )
-    odds = np.exp(logits.clip(max=60)) * are_later(pool, facts, shortlist)  # against the fact's never having changed
-    found[shortlist] = (of_facts[facts] / (1 + odds.sum(axis=1))) @ odds
+    shortlist = spoken[best(aside[spoken], SHORTLIST)]
+    aside = aside - np.logaddexp.reduce(aside[shortlist])
+    facts, worth = spoken, of_facts[spoken]
+    for least in WORTH_FOLLOWING:
+        likely = np.flatnonzero(worth > least)
+        if not len(likely := likely[best(worth[likely], FACTS)]):
+            break
+        facts, worth = shortlist, worth[likely] @ _chances(pool, facts[likely], shortlist, aside, weights)
+        found[shortlist] += worth
     return found
+
+
+def _chances(pool: Pool, facts: Ints, shortlist: Ints, aside: Floats, weights: Mapping[str, float]) -> Floats:
+    """That each passage changed each fact. What a row lacks of 1 is the chance that the fact still holds."""
+    parts = (weights.get(name, 0) * each for name, each in signals(pool, facts, shortlist, aside).items())
+    logits = sum(parts, -np.float32(weights.get("unchanged", 0)))
+    odds: Floats = np.exp(logits.clip(max=60)) * are_later(pool, facts, shortlist)
+    odds /= 1 + odds.sum(axis=1, keepdims=True)
+    return odds
