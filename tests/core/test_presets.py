@@ -127,3 +127,10 @@ def test_a_bad_preset_names_its_fault(fields, named):
 def test_an_unknown_preset_names_the_known_ones():
     with pytest.raises(InputError, match="'paper'"):
         Memory(":memory:", preset="fast")
+
+
+def test_a_view_without_weights_brings_nothing(memory):
+    chatter(memory)
+    tell(memory, FACT, 30)
+    only_matches = Preset(weights={"match": {"keywords": 5.0}})
+    assert FACT in recall(memory, "What is my locker code?", 68, preset=only_matches).text

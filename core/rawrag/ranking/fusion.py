@@ -34,7 +34,7 @@ def fuse(matches: Matches, weights: Weights) -> Fusion:
 
     speakers = {"user": pool.allowed & matches.by_user, "others": pool.allowed & ~matches.by_user, "all": pool.allowed}
     likelihoods = {
-        name: _softmax(logits[view.weights], speakers[view.speakers], share)
+        name: _softmax(logits[view.weights], speakers[view.speakers], share * (view.weights in weights))
         for (name, view), share in zip(VIEWS.items(), shares(matches.query.kind, matches.familiarity), strict=True)
     }
     of_facts = CHANGED["statement"] * likelihoods["statement"] + CHANGED["aside"] * likelihoods["aside"]

@@ -14,7 +14,7 @@ from rawrag.ranking.periods import Period, named_periods
 MOST_CHARACTERS = 800
 
 _OF_THE_PAST = re.compile(
-    r"\b(?:last|past|previous|ago|back|yesterday|earlier|since|so far|summar\w+|recap|did|was|were|had|said|told|went"
+    r"\b(?:last|past|previous|ago|back|yesterday|earlier|since|so far|from this|summar\w+|recap|did|was|were|had|said|told|went"
     r"|(?:i|we|you)(?:['’]ve| have| \w+[^e\W]ed)|happened)\b",
     re.IGNORECASE,
 )
