@@ -14,8 +14,8 @@ from rawrag.ranking.periods import Period, named_periods
 MOST_CHARACTERS = 800
 
 _OF_THE_PAST = re.compile(
-    r"\b(?:last|past|previous|ago|back|yesterday|earlier|since|so far|from this|summar\w+|recap|did|was|were|had|said|told|went"
-    r"|(?:i|we|you)(?:['’]ve| have| \w+[^e\W]ed)|happened)\b",
+    r"\b(?:last|past|previous|ago|back|yesterday|earlier|since|so far|from this|summar\w+|recap|did|was|were|had"
+    r"|said|told|went|(?:i|we|you)(?:['’]ve| have| \w+[^e\W]ed)|happened)\b",
     re.IGNORECASE,
 )
 _EARLIEST = re.compile(r"\b(?:first time|earliest|originally|at first|(?:i|we|you) first|very first)\b", re.IGNORECASE)
