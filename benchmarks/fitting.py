@@ -18,7 +18,7 @@ from rawrag.ranking.signals import SIGNALS
 
 _IN_PASSING = ["cosine", "keywords", "length", "message_length", "novelty", "digression"]
 _OF_REPLIES = ["prompt_cosine", "prompt_keywords", "prompt_echo", "exchange_cosine"]
-_NOT_FOR_STATEMENTS = ["first_or_last", "coverage", "needed", "echo", *_OF_REPLIES]
+_NOT_FOR_STATEMENTS = ["first_or_last", "coverage", "needed", "echo", "message_length", *_OF_REPLIES]
 USED = {
     "conversation": [name for name in SIGNALS if name not in _NOT_FOR_STATEMENTS],
     "aside": [*_IN_PASSING, "very_close", "needed", "echo", "first_person"],

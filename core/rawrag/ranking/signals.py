@@ -113,12 +113,6 @@ def next_cosine(m: Matches) -> Values:
 
 
 @signal
-def answers_cosine(m: Matches) -> Values:
-    """It answers a question that is like the query."""
-    return at(np.maximum(m.cosine, 0) * m.asks, m.prompt)
-
-
-@signal
 def prompt_cosine(m: Matches) -> Values:
     """The best match in the message that it follows."""
     return at(np.maximum.reduceat(m.cosine, m.message_starts[:-1])[m.message], m.prompt)
