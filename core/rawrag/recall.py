@@ -62,7 +62,8 @@ def recall_from(pool: Pool, recipe: Recipe, request: Request) -> Context:
         embed = functools.partial(_vector, recipe, pool, request.preset)
         query = ranking.ask(request.query, request.now, pool, embed, recipe.embedder_name)
     layout = Layout(request.preset.template, request.now, request.user_id, pool.names)
-    with interpreter.turn(wanted=pool.size < MANY_PASSAGES and not request.reranker):
+    waits = request.reranker or request.policy.rank_recency or request.policy.rank_frequency  # for a model or the store
+    with interpreter.turn(wanted=pool.size < MANY_PASSAGES and not waits):
         ranked, regretted = _ranked(query, pool, request) if query else ((), set())
         candidates = itertools.chain(upkeep.always(pool), itertools.islice(ranked, request.preset.keep))
         context, taken = budget.fill(candidates, layout, request.count, request.max_tokens)

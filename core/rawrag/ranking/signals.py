@@ -56,7 +56,7 @@ def echo(m: Matches) -> Values:
 
 @signal
 def needed(m: Matches) -> Values:
-    """It is like the facts that such tasks rest on. A question names what it needs, and is spared the work."""
+    """It is like the facts that such tasks rest on. A query that looks back already names what it needs."""
     query = m.query
     if (
         query.vector is None
