@@ -50,6 +50,10 @@ class Request:
     record_use: bool = False
     regrets: bool = True
 
+    @property
+    def weighs_use(self) -> bool:
+        return bool(self.policy.rank_recency or self.policy.rank_frequency)
+
 
 def recall(database: Database, recipe: Recipe, request: Request) -> Context:
     pool = _pool(database, recipe, request)
@@ -62,7 +66,7 @@ def recall_from(pool: Pool, recipe: Recipe, request: Request) -> Context:
         embed = functools.partial(_vector, recipe, pool, request.preset)
         query = ranking.ask(request.query, request.now, pool, embed, recipe.embedder_name)
     layout = Layout(request.preset.template, request.now, request.user_id, pool.names)
-    waits = request.reranker or request.policy.rank_recency or request.policy.rank_frequency  # for a model or the store
+    waits = request.reranker or request.weighs_use  # for a model or the store
     with interpreter.turn(wanted=pool.size < MANY_PASSAGES and not waits):
         ranked, regretted = _ranked(query, pool, request) if query else ((), set())
         candidates = itertools.chain(upkeep.always(pool), itertools.islice(ranked, request.preset.keep))
@@ -83,7 +87,7 @@ def _ranked(query: Query, pool: Pool, request: Request) -> tuple[Iterable[budget
         if not query.is_small_talk:
             archived = upkeep.from_archive(query, pool, request.regrets)
     ranked = ranking.rank(query, pool, request.preset, request.reranker, request.explain)
-    if policy.rank_recency or policy.rank_frequency:
+    if request.weighs_use:
         ranked = upkeep.reweighed(ranked, policy, request.uses.of, instant(request.now))
     if policy.as_tickets:
         ranked = tickets.whole(ranked, pool)

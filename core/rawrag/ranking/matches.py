@@ -28,7 +28,7 @@ class Matches:
     def __init__(self, query: Query, pool: Pool) -> None:
         self.query, self.pool, self.columns = query, pool, pool.columns
         self.embedded: Mask = self.columns.embedded == 1
-        self._vectors = int(np.count_nonzero(self.embedded))
+        self._embedded_count = int(np.count_nonzero(self.embedded))
         self.by_user = pool.said_by("user")
         self.known: dict[object, Any] = {}  # the signals so far
         self._find_terms()
@@ -55,13 +55,15 @@ class Matches:
     def towards(self, vector: Floats) -> tuple[Floats, float]:
         """Each passage's product with the vector, less their mean; and that mean. One without a vector is average."""
         products = self.pool.cosines(vector)
-        mean = float(products.sum()) / max(self._vectors, 1)
+        mean = float(products.sum()) / max(self._embedded_count, 1)
         products -= mean
         products *= self.embedded
         return products, mean
 
     def standardised(self, values: Floats) -> Floats:
-        variance = (np.square(values).sum() + USUAL_PASSAGES * USUAL_SPREAD**2) / (self._vectors + USUAL_PASSAGES)
+        variance = (np.square(values).sum() + USUAL_PASSAGES * USUAL_SPREAD**2) / (
+            self._embedded_count + USUAL_PASSAGES
+        )
         return values / float(np.sqrt(variance))
 
     @cached_property
@@ -113,10 +115,10 @@ class Matches:
     @cached_property
     def _nearness(self) -> tuple[Floats, float]:
         """Of each passage to the query, and of the query to itself."""
-        if self.query.vector is None or not self._vectors:
+        if self.query.vector is None or not self._embedded_count:
             return np.zeros(self.pool.size, np.float32), 1
         # Taking the history's mean away keeps passages that are near to everything from being near to this.
-        vector = self.query.vector - self.pool.vector_sum / np.float32(self._vectors + 10 * USUAL_PASSAGES)
+        vector = self.query.vector - self.pool.vector_sum / np.float32(self._embedded_count + 10 * USUAL_PASSAGES)
         products, mean = self.towards(vector)
         return products, float(vector @ self.query.vector) - mean
 

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import Counter
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Repeats:
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
         self.left: Mask = pool.allowed.copy()
-        self._wordings: dict[int, int] = {}
+        self._wordings: Counter[int] = Counter()
         self._offered: list[int] = []
         self._vectors = np.empty((_REMEMBERED, pool.width), np.float32)
         self._particulars = functools.cache(functools.partial(_particulars, pool))
@@ -31,8 +32,8 @@ class Repeats:
             return bool(self.left[number])
         wordings = self.pool.columns.wording
         wording, vector = wordings.item(number), self.pool.vector(number)
-        self._wordings[wording] = copies_seen = self._wordings.get(wording, 0) + 1
-        if copies_seen > MOST_REPEATS:
+        self._wordings[wording] += 1
+        if self._wordings[wording] > MOST_REPEATS:
             # The latest copy stays: it may be what undoes a change.
             copies = np.flatnonzero(self.left & (wordings == wording))[::-1]
             self.left[copies] = False
@@ -48,8 +49,6 @@ class Repeats:
 
     def _many_agree(self, number: int, vector: Floats) -> bool:
         """Numbers, names and negations make a remark another one, however alike the rest is."""
-        if len(self._offered) < MOST_REPEATS:
-            return False
         cosines = self._vectors[: len(self._offered)].dot(vector).tolist()
         alike = [other for other, cosine in zip(self._offered, cosines, strict=True) if cosine >= SAME_COSINE]
         if len(alike) < MOST_REPEATS:
