@@ -3,7 +3,6 @@
 The facts and tasks in tasks/ are model-written. The unrelated chat is read from a LongMemEval file.
 """
 
-import itertools
 import json
 import random
 import re
@@ -47,15 +46,26 @@ class Person(NamedTuple):
 def read_people(half: str, longmemeval: Path) -> dict[str, list[Person]]:
     """The people of the half "fit" or "held_out", in each layout. No two share their unrelated chat."""
     fillers = read_cases("longmemeval", longmemeval)[half == "held_out" :: 2]
+    people: dict[str, list[Person]] = {layout: [] for layout in LAYOUTS}
+    for at, (file, written) in enumerate(_written(half)):
+        for layout in LAYOUTS.keys() - {"own life"}:
+            people[layout].append(_person(f"{file.stem}-{layout}", layout, written, _unrelated(fillers[at])))
+    return people | {"own life": read_own_lives(half)}
+
+
+def read_own_lives(half: str) -> list[Person]:
+    """The one layout that needs no outside data."""
+    lives = ((file.parent / "lives" / f"{file.stem}.txt", written) for file, written in _written(half))
+    return [
+        _person(f"{life.stem}-own life", "own life", written, _life(life)) for life, written in lives if life.exists()
+    ]
+
+
+def _written(half: str) -> list[tuple[Path, list[dict[str, Any]]]]:
+    """Each person's file, with its content followed by the other people's."""
     files = sorted((Path(__file__).parent / "tasks" / half).glob("*.json"))
     written = [json.loads(file.read_bytes()) for file in files]
-    people: dict[str, list[Person]] = {layout: [] for layout in LAYOUTS}
-    for (at, file), layout in itertools.product(enumerate(files), LAYOUTS):
-        life = file.parent / "lives" / f"{file.stem}.txt"
-        if layout != "own life" or life.exists():
-            sessions = _life(life) if layout == "own life" else _unrelated(fillers[at])
-            people[layout].append(_person(f"{file.stem}-{layout}", layout, written[at:] + written[:at], sessions))
-    return people
+    return [(file, written[at:] + written[:at]) for at, file in enumerate(files)]
 
 
 def read_advised(longmemeval: Path) -> list[Person]:
