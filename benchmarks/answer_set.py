@@ -2,8 +2,8 @@
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
 
+from benchmarks.task_set import FOLDERS
 from rawrag.evaluation.cases import Case, Evidence, Question, by_id, last_date
 
 SETS = ("beam", "longmemeval")
@@ -11,7 +11,7 @@ SETS = ("beam", "longmemeval")
 
 def with_questions(half: str, benchmark: str, cases: Sequence[Case]) -> list[Case]:
     """The cases, with the questions of the half "fit" or "held_out" in place of their own."""
-    lines = (Path(__file__).parent / "tasks" / half / "answers.txt").read_text("utf-8").splitlines()[1:]
+    lines = (FOLDERS[half] / "answers.txt").read_text("utf-8").splitlines()[1:]
     rows = [line.split(" | ") for line in lines]
     found = []
     for case in cases:

@@ -47,7 +47,7 @@ with Memory(":memory:") as memory:
     memory.embed_pending()
     seconds = time.perf_counter() - started
     words = (word for message in messages for word in message["content"].split())
-    tokens = sum(len(memory.recipe.tokenizer.encode(word, add_special_tokens=False)) for word in words)
+    tokens = sum(len(memory.indexer.tokenizer.encode(word, add_special_tokens=False)) for word in words)
 limit = (rate := products_per_second()) / PRODUCTS_PER_TOKEN
 print(f"{rate / 1e9:.0f} billion int8 products a second, at {PRODUCTS_PER_TOKEN / 1e6:.1f} million for each token")
 print(f"The limit is {limit:,.0f} tokens a second. We embed {tokens / seconds:,.0f}: {tokens / seconds / limit:.0%}.")

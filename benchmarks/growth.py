@@ -20,9 +20,9 @@ from pathlib import Path
 
 from benchmarks import histories
 from rawrag import Memory
-from rawrag.cache import indexes
 from rawrag.evaluation.readers import read_cases
-from rawrag.tokens import DEFAULT_ENCODING, exact_counter
+from rawrag.index.cache import indexes
+from rawrag.text.tokens import DEFAULT_ENCODING, exact_counter
 from tests.store.servers import PostgreSQL
 
 SIZES = (10_000, 100_000, 1_000_000, 10_000_000)

@@ -10,9 +10,11 @@ import os
 import re
 
 from benchmarks.load import new_store
-from rawrag import Memory, cache, tokens
+from rawrag import Memory
 from rawrag.evaluation.actions import year
+from rawrag.index import cache
 from rawrag.store import schema
+from rawrag.text import tokens
 
 USERS = [f"user-{number:031}" for number in range(3)]  # as long as a UUID
 

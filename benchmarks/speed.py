@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmarks import histories
 from rawrag import models
 from rawrag.evaluation.coverage import evidence_recall
-from rawrag.tokens import DEFAULT_ENCODING, exact_counter
+from rawrag.text.tokens import DEFAULT_ENCODING, exact_counter
 
 BUDGET = 2000
 OURS, KEYWORDS, PAPER = "rawrag", "rawrag, before embedding", "paper's recipe"

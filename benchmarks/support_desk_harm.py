@@ -10,7 +10,7 @@ from rawrag import Memory
 from rawrag.evaluation.cases import Case
 from rawrag.evaluation.coverage import evidence_recall
 from rawrag.evaluation.readers import READERS, read_cases
-from rawrag.tokens import DEFAULT_ENCODING
+from rawrag.text.tokens import DEFAULT_ENCODING
 
 
 def recalls(memory: Memory, case: Case) -> list[float]:

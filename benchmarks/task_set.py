@@ -1,6 +1,6 @@
 """The task set: made-up people's asides, dropped into 100,000 tokens of unrelated chat.
 
-The facts and tasks in tasks/ are model-written. The unrelated chat is read from a LongMemEval file.
+The facts and tasks are model-written. The unrelated chat is read from a LongMemEval file.
 """
 
 import json
@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from rawrag.evaluation.cases import Case, Evidence, Question
 from rawrag.evaluation.readers import read_cases
-from rawrag.tokens import DEFAULT_ENCODING, exact_counter
+from rawrag.text.tokens import DEFAULT_ENCODING, exact_counter
 
+FOLDERS = {"fit": Path(__file__).parents[1] / "training/data/tasks", "held_out": Path(__file__).with_name("tasks")}
 FIRST_DAY = datetime(2026, 1, 5, 9, tzinfo=UTC)
 DAYS, ASKED_ON_DAY = 300, 320
 FILLER_TOKENS, TIPS_EACH = 100_000, 20
@@ -63,7 +64,7 @@ def read_own_lives(half: str) -> list[Person]:
 
 def _written(half: str) -> list[tuple[Path, list[dict[str, Any]]]]:
     """Each person's file, with its content followed by the other people's."""
-    files = sorted((Path(__file__).parent / "tasks" / half).glob("*.json"))
+    files = sorted(FOLDERS[half].glob("*.json"))
     written = [json.loads(file.read_bytes()) for file in files]
     return [(file, written[at:] + written[:at]) for at, file in enumerate(files)]
 
@@ -71,7 +72,7 @@ def _written(half: str) -> list[tuple[Path, list[dict[str, Any]]]]:
 def read_advised(longmemeval: Path) -> list[Person]:
     """More people to fit on, all of whose facts come from the assistant."""
     fillers = read_cases("longmemeval", longmemeval)[::2]
-    lines = (Path(__file__).parent / "tasks/fit/tips.txt").read_text("utf-8").splitlines()[1:]
+    lines = (FOLDERS["fit"] / "tips.txt").read_text("utf-8").splitlines()[1:]
     people, count = [], len(lines) // TIPS_EACH
     for at in range(count):
         rows = list(enumerate(line.split(" | ") for line in lines[at::count]))

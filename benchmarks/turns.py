@@ -29,7 +29,7 @@ import langchain_rawrag
 import llamaindex_rawrag
 from benchmarks import histories
 from rawrag import Memory
-from rawrag.tokens import DEFAULT_ENCODING, exact_counter
+from rawrag.text.tokens import DEFAULT_ENCODING, exact_counter
 from tests.scripted import Call, ScriptedChatModel, ScriptedLLM
 
 WARM_UP = 5

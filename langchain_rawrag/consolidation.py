@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.language_models import LanguageModelLike
 from langchain_core.output_parsers import StrOutputParser
 
-from rawrag.conversation.link import Link, Store
+from rawrag.conversation.settings import Settings, Store
 
 if TYPE_CHECKING:
     from rawrag.consolidator.report import Report
@@ -16,4 +16,4 @@ def consolidate(
 ) -> "Report":
     """Takes what `Memory.consolidate` does."""
     ask = None if llm is None else (llm | StrOutputParser()).invoke
-    return Link(store, embedder).memory.consolidate(llm=ask, **options)
+    return Settings(store, embedder).memory.consolidate(llm=ask, **options)

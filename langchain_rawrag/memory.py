@@ -10,10 +10,10 @@ from pydantic import Field, PrivateAttr
 
 from langchain_rawrag.messages import to_message, to_utterance
 from langchain_rawrag.tracing import trace
-from rawrag.conversation.link import Link, Store
 from rawrag.conversation.session import Session
+from rawrag.conversation.settings import Settings, Store
 from rawrag.conversation.tools import forget_calls
-from rawrag.conversation.utterances import Utterance
+from rawrag.conversation.utterances import ThreadMessage
 from rawrag.errors import InputError
 from rawrag.messages import text_of
 
@@ -50,7 +50,7 @@ class RawRAGMemory(BaseMemory):
         fields = {name: options.pop(name) for name in type(self).model_fields if name in options}
         super().__init__(**fields)
         limits = {"recent_turns": k, "recent_tokens": max_token_limit}
-        link = Link.of(store, {name: limit for name, limit in limits.items() if limit is not None} | options)
+        link = Settings.of(store, {name: limit for name, limit in limits.items() if limit is not None} | options)
         self._session = Session(link, user_id, session_id)
         if chat_memory is not None:
             self._session.set([to_utterance(message) for message in chat_memory.messages], only_if_new=True)
@@ -101,12 +101,12 @@ class RawRAGMemory(BaseMemory):
         if (calls := forget_calls.get()) and self.user_id in calls:  # the request names the fact again
             calls.clear()
             return
-        turn = [Utterance("user", self._question(inputs))]
+        turn = [ThreadMessage("user", self._question(inputs))]
         for number, (action, result) in enumerate(outputs.get("intermediate_steps") or ()):
-            turn.append(Utterance("assistant", "", calls={str(number): action.tool}))
-            turn.append(Utterance("tool", str(result), answers=str(number)))
+            turn.append(ThreadMessage("assistant", "", calls={str(number): action.tool}))
+            turn.append(ThreadMessage("tool", str(result), answers=str(number)))
         answer = _choose(outputs, self.output_key, _OUTPUTS, "output_key")
-        self._session.put([*turn, Utterance("assistant", answer)])
+        self._session.put([*turn, ThreadMessage("assistant", answer)])
 
     def clear(self) -> None:
         self._session.set([])
@@ -118,7 +118,7 @@ class RawRAGMemory(BaseMemory):
         return _choose(self._own(inputs), self.input_key, _INPUTS, "input_key")
 
 
-def _words(utterances: list[Utterance]) -> list[BaseMessage]:
+def _words(utterances: list[ThreadMessage]) -> list[BaseMessage]:
     return [to_message(each) for each in utterances if each.role in ("user", "assistant") and each.text]
 
 

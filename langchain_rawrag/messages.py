@@ -2,12 +2,12 @@
 
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, FunctionMessage, HumanMessage, ToolMessage
 
-from rawrag.conversation.utterances import Utterance
+from rawrag.conversation.utterances import ThreadMessage
 from rawrag.messages import KINDS, text_of
 
 
-def to_utterance(message: BaseMessage) -> Utterance:
-    utterance = Utterance(_role(message), text_of(message.content), message.id, message.name, original=message)
+def to_utterance(message: BaseMessage) -> ThreadMessage:
+    utterance = ThreadMessage(_role(message), text_of(message.content), message.id, message.name, original=message)
     if isinstance(message, AIMessage) and (calls := [*message.tool_calls, *message.invalid_tool_calls]):
         utterance.calls = {call["id"] or "": call["name"] or "" for call in calls}
         utterance.arguments = " ".join(str(call["args"]) for call in calls)
@@ -16,7 +16,7 @@ def to_utterance(message: BaseMessage) -> Utterance:
     return utterance
 
 
-def to_message(utterance: Utterance) -> BaseMessage:
+def to_message(utterance: ThreadMessage) -> BaseMessage:
     """For chains, which know only words."""
     return (HumanMessage if utterance.role == "user" else AIMessage)(utterance.text)
 

@@ -12,9 +12,9 @@ from langgraph.runtime import Runtime
 from langchain_rawrag.messages import to_utterance, with_excerpts
 from langchain_rawrag.runs import is_incognito, user_of_run
 from langchain_rawrag.tracing import trace
-from rawrag.conversation.link import Link, Options, Store
+from rawrag.conversation.settings import Options, Settings, Store
 from rawrag.conversation.thread import Thread
-from rawrag.conversation.utterances import Utterance
+from rawrag.conversation.utterances import ThreadMessage
 from rawrag.messages import check_id, check_optional_id
 
 _TOOL_NODES = frozenset({"tools", "tool", "tool_node", "action"})  # what graphs usually call the node that runs tools
@@ -49,7 +49,7 @@ class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
         session_id: str | None = None,
         **options: Unpack[Options],
     ) -> None:
-        self._link = Link.of(store, options)
+        self._link = Settings.of(store, options)
         self.user_id = check_optional_id(user_id, "user_id")
         self.session_id = check_optional_id(session_id, "session_id")  # for runs that have no thread id
 
@@ -130,7 +130,7 @@ class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
         )
 
 
-def _start(messages: Sequence[BaseMessage | Utterance], turn: OpenTurn | None) -> int:
+def _start(messages: Sequence[BaseMessage | ThreadMessage], turn: OpenTurn | None) -> int:
     """Where the turn begins. If other middleware has removed what came before it, at the last question."""
     if turn and turn["follows"] is None:
         return 0
@@ -140,5 +140,5 @@ def _start(messages: Sequence[BaseMessage | Utterance], turn: OpenTurn | None) -
     return next((at for at in backwards if _is_question(messages[at])), 0)
 
 
-def _is_question(message: BaseMessage | Utterance) -> bool:
-    return (message if isinstance(message, Utterance) else to_utterance(message)).role == "user"
+def _is_question(message: BaseMessage | ThreadMessage) -> bool:
+    return (message if isinstance(message, ThreadMessage) else to_utterance(message)).role == "user"

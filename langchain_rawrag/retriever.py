@@ -11,10 +11,10 @@ from pydantic import PrivateAttr
 
 from langchain_rawrag.runs import user_of_run
 from langchain_rawrag.tracing import to_document
-from rawrag.conversation.link import Link, Store
 from rawrag.conversation.recalling import best_hits
-from rawrag.filters import RECALL_FILTERS
+from rawrag.conversation.settings import Settings, Store
 from rawrag.messages import check_optional_id
+from rawrag.store.filters import RECALL_FILTERS
 
 
 class RawRAGRetriever(BaseRetriever):
@@ -23,7 +23,7 @@ class RawRAGRetriever(BaseRetriever):
     user_id: str | None = None
     k: int | None = None
 
-    _link: Link = PrivateAttr()
+    _link: Settings = PrivateAttr()
     _filters: dict[str, Any] = PrivateAttr()
 
     def __init__(self, store: Store | None = None, *, user_id: str | None = None, **options: Any) -> None:
@@ -31,7 +31,7 @@ class RawRAGRetriever(BaseRetriever):
         fields["user_id"] = check_optional_id(user_id, "user_id")
         super().__init__(**fields)
         self._filters = {name: options.pop(name) for name in RECALL_FILTERS if name in options}
-        self._link = Link.of(store, options)
+        self._link = Settings.of(store, options)
 
     # A retriever's own hooks aren't shown the config, which may name the user.
     def invoke(self, input: str, config: RunnableConfig | None = None, **kwargs: Any) -> list[Document]:

@@ -6,7 +6,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 
 from langchain_rawrag.runs import user_of_run
 from rawrag.conversation import tools
-from rawrag.conversation.link import Link, Options, Store
+from rawrag.conversation.settings import Options, Settings, Store
 from rawrag.conversation.utterances import FORGET_TOOL, SEARCH_TOOL
 from rawrag.messages import check_optional_id
 
@@ -15,7 +15,7 @@ def memory_tools(
     store: Store | None = None, *, user_id: str | None = None, **options: Unpack[Options]
 ) -> list[BaseTool]:
     """The search tool and the forget tool. Without `user_id`, the user comes from each run, never from the model."""
-    link = Link.of(store, options)
+    link = Settings.of(store, options)
     check_optional_id(user_id, "user_id")
 
     def search(query: Annotated[str, tools.QUERY_DESCRIPTION]) -> str:

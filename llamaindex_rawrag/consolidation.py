@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from llama_index.core.llms import LLM, ChatMessage
 
 from llamaindex_rawrag.embeddings import link_to
-from rawrag.conversation.link import Store
+from rawrag.conversation.settings import Store
 
 if TYPE_CHECKING:
     from rawrag.consolidator.report import Report

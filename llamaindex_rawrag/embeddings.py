@@ -5,7 +5,7 @@ from typing import Any
 
 from llama_index.core.base.embeddings.base import BaseEmbedding
 
-from rawrag.conversation.link import Link, Store
+from rawrag.conversation.settings import Settings, Store
 
 
 class Embedder:
@@ -23,8 +23,8 @@ class Embedder:
         return self._model.get_query_embedding(text)
 
 
-def link_to(store: Store | None, options: Mapping[str, Any]) -> Link:
+def link_to(store: Store | None, options: Mapping[str, Any]) -> Settings:
     """A link that takes a `BaseEmbedding` as `embedder`, or as `embed_model`, which is LlamaIndex's word for it."""
     options = dict(options)
     model = options.pop("embed_model", None) or options.get("embedder")
-    return Link.of(store, options | {"embedder": Embedder(model) if isinstance(model, BaseEmbedding) else model})
+    return Settings.of(store, options | {"embedder": Embedder(model) if isinstance(model, BaseEmbedding) else model})

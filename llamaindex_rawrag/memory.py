@@ -12,9 +12,9 @@ from llamaindex_rawrag import saving
 from llamaindex_rawrag.embeddings import link_to
 from llamaindex_rawrag.messages import add_excerpts, for_template, revive, to_message, to_utterances
 from llamaindex_rawrag.tracing import trace
-from rawrag.conversation.link import Store
 from rawrag.conversation.session import Session
-from rawrag.conversation.utterances import Utterance
+from rawrag.conversation.settings import Store
+from rawrag.conversation.utterances import ThreadMessage
 from rawrag.messages import check_count
 
 
@@ -114,5 +114,5 @@ class RawRAGMemory(BaseMemory):
         return type(self).from_dict, (self.to_dict(),)
 
 
-def _utterances(messages: Iterable[ChatMessage]) -> list[Utterance]:
+def _utterances(messages: Iterable[ChatMessage]) -> list[ThreadMessage]:
     return [utterance for message in messages for utterance in to_utterances(message)]

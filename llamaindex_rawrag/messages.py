@@ -7,7 +7,7 @@ from typing import Any
 from llama_index.core.base.llms.types import ChatMessage, MessageRole, TextBlock, ToolCallBlock
 from pydantic_core import to_jsonable_python
 
-from rawrag.conversation.utterances import Utterance
+from rawrag.conversation.utterances import ThreadMessage
 from rawrag.errors import InputError
 
 _ROLES = {"user": "user", "system": "system", "developer": "system", "tool": "tool", "function": "tool"}
@@ -16,7 +16,7 @@ _ACTION = re.compile(r"\nAction: ([^\n]*)\nAction Input: [^\n]*\nObservation: ")
 _TEMPLATE_VARIABLE = re.compile(r"\{(query_str|context_str|context_msg|existing_answer)\}")
 
 
-def to_utterances(message: ChatMessage) -> list[Utterance]:
+def to_utterances(message: ChatMessage) -> list[ThreadMessage]:
     if not isinstance(message, ChatMessage):
         raise InputError(f"A memory takes ChatMessage objects, not {type(message).__name__}.")
     role, text = _ROLES.get(message.role.value, "assistant"), message.content or ""
@@ -31,13 +31,13 @@ def to_utterances(message: ChatMessage) -> list[Utterance]:
     return [utterance]
 
 
-def revive(form: dict[str, Any], text: str) -> Utterance:
+def revive(form: dict[str, Any], text: str) -> ThreadMessage:
     utterance = _utterance(_built(form, text))
     utterance.form = form
     return utterance
 
 
-def to_message(utterance: Utterance) -> ChatMessage:
+def to_message(utterance: ThreadMessage) -> ChatMessage:
     """Always a new one, since agents change the messages that they are given."""
     if utterance.form:
         return _built(utterance.form, utterance.text)
@@ -57,8 +57,8 @@ def for_template(message: ChatMessage) -> ChatMessage:
     return message
 
 
-def _utterance(message: ChatMessage) -> Utterance:
-    utterance = Utterance(_ROLES.get(message.role.value, "assistant"), message.content or "")
+def _utterance(message: ChatMessage) -> ThreadMessage:
+    utterance = ThreadMessage(_ROLES.get(message.role.value, "assistant"), message.content or "")
     extras = message.additional_kwargs
     if utterance.role == "tool":
         utterance.answers = extras.get("tool_call_id")
@@ -80,16 +80,16 @@ def _provider_call(call: Any) -> tuple[str, str, Any]:
     return id, name, fields.get("arguments") or fields.get("input") or fields.get("args") or fields.get("tool_kwargs")
 
 
-def _from_trace(trace: str) -> list[Utterance]:
+def _from_trace(trace: str) -> list[ThreadMessage]:
     """ReActAgent puts its whole reasoning as one message. What it observed and answered is worth keeping."""
     _, *parts = _ACTION.split(trace)
     if not parts:
-        return [Utterance("assistant", trace.partition("\nAnswer: ")[2])]
+        return [ThreadMessage("assistant", trace.partition("\nAnswer: ")[2])]
     said = [
-        Utterance("tool", rest.rpartition("\nThought: ")[0] or rest, name=name)
+        ThreadMessage("tool", rest.rpartition("\nThought: ")[0] or rest, name=name)
         for name, rest in zip(parts[::2], parts[1::2], strict=True)
     ]
-    return [*said, Utterance("assistant", parts[-1].rpartition("\nThought: ")[2].partition("\nAnswer: ")[2])]
+    return [*said, ThreadMessage("assistant", parts[-1].rpartition("\nThought: ")[2].partition("\nAnswer: ")[2])]
 
 
 def _is_plain(message: ChatMessage) -> bool:

@@ -9,10 +9,10 @@ from llama_index.core.schema import NodeWithScore, QueryBundle
 
 from llamaindex_rawrag.embeddings import link_to
 from llamaindex_rawrag.tracing import to_node
-from rawrag.conversation.link import Store
 from rawrag.conversation.recalling import best_hits
-from rawrag.filters import RECALL_FILTERS
+from rawrag.conversation.settings import Store
 from rawrag.messages import check_id
+from rawrag.store.filters import RECALL_FILTERS
 
 
 class RawRAGRetriever(BaseRetriever):

@@ -5,18 +5,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from llamaindex_rawrag.embeddings import link_to
-from rawrag.conversation.link import Link, Options
 from rawrag.conversation.recalling import Recent
+from rawrag.conversation.settings import Options, Settings
 from rawrag.errors import InputError
 from rawrag.memory import Memory
 
 _saved = Recent()  # links by their handles, for what no dict can hold
 
 
-def save(link: Link) -> dict[str, Any]:
+def save(link: Settings) -> dict[str, Any]:
     options = {name: getattr(link, name) for name in Options.__annotations__}
     left_out = [name for name, value in options.items() if not isinstance(value, str | int | list | None)]
-    store = link.store.database.name if isinstance(link.store, Memory) else _public(os.fspath(link.store or ""))
+    store = link.store.store_name if isinstance(link.store, Memory) else _public(os.fspath(link.store or ""))
     if store == ":memory:":
         left_out.append("store")
     _saved.put(link.handle, link)
@@ -24,9 +24,9 @@ def save(link: Link) -> dict[str, Any]:
     return {"store": store, "options": plain, "left_out": left_out, "handle": link.handle}
 
 
-def load(saved: dict[str, Any], given: dict[str, Any]) -> Link:
+def load(saved: dict[str, Any], given: dict[str, Any]) -> Settings:
     """The same link in the process that saved it. Elsewhere, a password comes from RAWRAG_STORE or PGPASSWORD."""
-    link: Link | None = _saved.get(saved["handle"])
+    link: Settings | None = _saved.get(saved["handle"])
     if link and not given:
         return link
     if missing := [name for name in saved["left_out"] if name not in given]:

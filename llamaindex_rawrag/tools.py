@@ -6,7 +6,7 @@ from llama_index.core.tools import FunctionTool
 
 from llamaindex_rawrag.embeddings import link_to
 from rawrag.conversation import tools
-from rawrag.conversation.link import Store
+from rawrag.conversation.settings import Store
 from rawrag.conversation.utterances import FORGET_TOOL, SEARCH_TOOL
 from rawrag.messages import check_id
 

@@ -5,6 +5,8 @@ import pytest
 from rawrag import Memory
 from tests.store import servers
 
+pytest_plugins = ["tests.agent_fixtures", "tests.chat_server", "tests.forks"]
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["LANGSMITH_TRACING"] = "false"
 

@@ -4,7 +4,7 @@ import faiss
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from benchmarks.systems import EMBEDDER, RERANKER, RESULTS
-from rawrag.tokens import encoding
+from rawrag.text.tokens import encoding
 
 WINDOW, OVERLAP, CANDIDATES, KEPT = 256, 32, 128, 15
 

@@ -4,7 +4,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rawrag.chunker import Passages, Windows
     from rawrag.consolidator.report import Conflict, Golden, Report
     from rawrag.context import Context, Hit
     from rawrag.errors import RawRAGError
@@ -12,7 +11,9 @@ if TYPE_CHECKING:
     from rawrag.messages import Message
     from rawrag.policy import Policy
     from rawrag.presets import Preset
-    from rawrag.reindexing import reindex
+    from rawrag.text.chunker import Passages
+    from rawrag.text.windows import Windows
+    from rawrag.write.reindexing import reindex
 
 __all__ = [
     "Conflict",
@@ -38,13 +39,13 @@ _MODULES = {
     "Hit": "context",
     "Memory": "memory",
     "Message": "messages",
-    "Passages": "chunker",
+    "Passages": "text.chunker",
     "Policy": "policy",
     "Preset": "presets",
     "RawRAGError": "errors",
     "Report": "consolidator.report",
-    "Windows": "chunker",
-    "reindex": "reindexing",
+    "Windows": "text.windows",
+    "reindex": "write.reindexing",
 }
 
 

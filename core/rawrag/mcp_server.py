@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Annotated
 
 from rawrag.conversation import tools
-from rawrag.conversation.link import Link
+from rawrag.conversation.settings import Settings
 from rawrag.errors import MissingExtraError, RawRAGError
 from rawrag.memory import Memory
 from rawrag.messages import check_id
@@ -39,7 +39,7 @@ def server(
 ) -> MCPServer:
     """No tool takes a user, so an assistant reaches this one's memory and no other."""
     check_id(user_id, "user_id")
-    link = Link(memory, agent_id=agent_id, max_tokens=max_tokens, remember=not read_only)
+    link = Settings(memory, agent_id=agent_id, max_tokens=max_tokens, remember=not read_only)
     app = MCPServer("rawrag", instructions=INSTRUCTIONS, version=version("rawrag"), log_level="ERROR")
 
     def search(query: Annotated[str, Field(description=tools.QUERY_DESCRIPTION)]) -> str:

@@ -9,25 +9,28 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from rawrag import forgetting, models, tokens
-from rawrag.cache import indexes
-from rawrag.chunker import Windows
-from rawrag.consolidator import by_hand
+from rawrag import models
+from rawrag.consolidator import curation
 from rawrag.consolidator.report import LLM, Conflict, Golden, Report
+from rawrag.consolidator.tickets.recall import whole_tickets
 from rawrag.context import Context
-from rawrag.embedding import Embedding, embed_written
 from rawrag.errors import InputError, RawRAGWarning, StoreError
-from rawrag.filters import Filters
+from rawrag.index.cache import indexes
 from rawrag.messages import Message, Moment, check_batch, check_count, check_id, check_ids, check_moment, check_query
 from rawrag.policy import Policy
 from rawrag.presets import Preset
-from rawrag.recall import Request, recall
-from rawrag.recipe import Recipe
-from rawrag.store import log, passages, scrubbing, users
+from rawrag.recall.pipeline import Request, recall
+from rawrag.store import log, passages, scrubbing, stats, users
 from rawrag.store.database import Database
+from rawrag.store.filters import Filters
 from rawrag.store.opening import Location, open_database
+from rawrag.store.reader import Reader
 from rawrag.store.uses import UseBuffer
-from rawrag.writer import write
+from rawrag.text import tokens
+from rawrag.write import erasing
+from rawrag.write.embedding import Embedding, Progress, embed_written
+from rawrag.write.indexer import Indexer
+from rawrag.write.writer import Writer, write, writing
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -68,7 +71,7 @@ class Memory:
         self._scrub_held_up = False
         self._close = weakref.finalize(self, _close, self._database, self._uses)
         try:
-            self.recipe = Recipe.agreed(self._database, self.preset.chunker, embedder)
+            self.indexer = Indexer.agreed(self._database, self.preset.chunker, embedder)
             with contextlib.suppress(StoreError):  # a store that can't be written can still be read
                 self._scrub(wait=False)
         except BaseException:
@@ -108,12 +111,12 @@ class Memory:
         """Stores all of the messages or none, durably, and gives their ids. An id that is there gets the new text."""
         if not (batch := check_batch(messages, user_id, session_id, agent_id)):
             return []
-        written = write(self.database, self.recipe, user_id, batch)
+        written = write(self.database, self.indexer, user_id, batch)
         with _after_the_commit():
             self.flush_uses()
             self._finish_scrub()
             if embed:
-                embed_written(self.database, self.recipe, written)
+                embed_written(self.database, self.indexer, written)
         return [message.id for message in batch if message.id]
 
     def embed_pending(self, *, user_id: str | None = None, seconds: float | None = None) -> int:
@@ -121,7 +124,7 @@ class Memory:
         if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
             raise InputError("seconds must be a number, zero or more.")
         user_ids = [check_id(user_id, "user_id")] if user_id is not None else list(self._waiting(None))
-        Embedding(self.database, self.recipe, seconds).run(user_ids)
+        Embedding(self.database, self.indexer, seconds).run(user_ids)
         return sum(self._waiting(user_id).values())
 
     def recall(
@@ -158,13 +161,13 @@ class Memory:
             record_use=record_use,
         )
         self._finish_scrub()
-        return recall(self.database, self.recipe, request)
+        return recall(self.database, self.indexer, request)
 
     def history(
         self, *, user_id: str, session_id: str | None = None, before: Moment | None = None, limit: int | None = None
     ) -> list[Message]:
         """What was said, archived or not, by date and then by arrival. A limit keeps the latest."""
-        where = Filters.to_read({"session_id": session_id, "before": before}).columns()
+        where = Filters.to_read({"session_id": session_id, "before": before}).conditions()
         most = None if limit is None else check_count(limit, "limit", 0)
         self._finish_scrub()
         with self.database.read() as connection:
@@ -184,7 +187,7 @@ class Memory:
 
         Filters: session_id, agent_id, message_ids, before, metadata. With none, it erases the whole user.
         """
-        count = forgetting.forget(
+        count = erasing.forget(
             self.database, check_id(user_id, "user_id"), Filters.to_erase(filters), dry_run=dry_run, scrub=scrub
         )
         if count and not dry_run:
@@ -211,10 +214,12 @@ class Memory:
         from rawrag.consolidator.cycle import Cycle
 
         user_ids = self.users() if user_id is None else [check_id(user_id, "user_id")]
-        cycle = Cycle(self.database, self.recipe, _checked_policy(policy) or self.policy, llm, _checked_now(now))
+        cycle = Cycle(self.database, self.indexer, _checked_policy(policy) or self.policy, llm, _checked_now(now))
         self.flush_uses()
-        ask = functools.partial(self._request, preset=self.preset, now=cycle.now, max_tokens=self.preset.max_tokens)
-        report = cycle.run(user_ids, golden, ask, dry_run=dry_run)
+        make_request = functools.partial(
+            self._request, preset=self.preset, now=cycle.now, max_tokens=self.preset.max_tokens
+        )
+        report = cycle.run(user_ids, golden, make_request, dry_run=dry_run)
         if report.purged and not dry_run:
             self._scrub(wait=True)
         return report
@@ -222,36 +227,59 @@ class Memory:
     def pin(self, *, user_id: str, message_ids: Iterable[str], always: bool = False) -> int:
         """Keeps messages out of the archive; with `always`, puts them in every context. Gives how many matched."""
         level = log.PINNED_ALWAYS if always else log.PINNED
-        return by_hand.pin(*self._selection(user_id, {"message_ids": message_ids}), level)
+        return curation.pin(*self._selection(user_id, {"message_ids": message_ids}), level)
 
     def unpin(self, *, user_id: str, message_ids: Iterable[str]) -> int:
-        return by_hand.pin(*self._selection(user_id, {"message_ids": message_ids}), 0)
+        return curation.pin(*self._selection(user_id, {"message_ids": message_ids}), 0)
 
     def restore(self, /, *, user_id: str, **filters: Any) -> int:
         """Brings messages back from the archive, and gives how many. Filters as in `forget`; with none, all."""
-        return by_hand.restore(*self._selection(user_id, filters))
+        return curation.restore(*self._selection(user_id, filters))
 
     def conflicts(self, *, user_id: str, llm: LLM | None = None) -> list[Conflict]:
         """Pairs of live messages in which two agents disagree on one subject. An `llm` confirms each."""
         from rawrag.consolidator.conflicts import conflicts
 
-        return conflicts(self.database, self.recipe, check_id(user_id, "user_id"), llm)
+        return conflicts(self.database, self.indexer, check_id(user_id, "user_id"), llm)
 
     def retire_agent(self, agent_id: str, *, user_id: str, erase: bool = False) -> int:
         """Archives all that an agent wrote for this user, or erases it. Gives how many messages."""
         if erase:
             return self.forget(user_id=user_id, agent_id=agent_id)
-        return by_hand.retire(*self._selection(user_id, {"agent_id": agent_id}))
+        return curation.retire(*self._selection(user_id, {"agent_id": agent_id}))
 
     def count_tokens(self, text: str) -> int:
         """As this memory counts them for a budget."""
-        chunker = self.preset.chunker
-        if not self._count:
-            self._count = tokens.exact_counter(chunker.encoding) if isinstance(chunker, Windows) else self.recipe.count
-        return self._count(text)
+        return (self._count or self.indexer.count)(text)
 
     def flush_uses(self) -> None:
         self._uses.flush()
+
+    # For rawrag's own upper layers. These are not in the manual, and may change.
+
+    @property
+    def store_name(self) -> str:
+        return self.database.name
+
+    @contextlib.contextmanager
+    def reading(self, user_id: str) -> Iterator[Reader]:
+        with self.database.snapshot() as connection:
+            yield Reader(connection, user_id)
+
+    def reading_each(self, user_id: str | None) -> Iterator[Reader]:
+        """Every user who has ever written, or just this one, all at one moment."""
+        with self.database.snapshot() as connection:
+            yield from (Reader(connection, each) for each in users.regrets(connection, user_id))
+
+    def writing(self, user_id: str, places: int = 0) -> contextlib.AbstractContextManager[Writer]:
+        return writing(self.database, self.indexer, user_id, places)
+
+    def embed_users(self, user_ids: list[str], progress: Progress) -> None:
+        Embedding(self.database, self.indexer, progress=progress).run(user_ids)
+
+    def stats(self, user_id: str | None) -> stats.Stats:
+        with self.database.snapshot() as connection:
+            return stats.count(connection, user_id)
 
     aadd = _in_a_thread(add)
     aembed_pending = _in_a_thread(embed_pending)
@@ -272,11 +300,12 @@ class Memory:
             reranker=reranker,
             count=self.count_tokens,
             uses=self._uses,
+            regroup=whole_tickets if self.policy.as_tickets else None,
             **options,
         )
 
-    def _selection(self, user_id: str, filters: dict[str, Any]) -> tuple[Database, Recipe, str, Filters]:
-        return self.database, self.recipe, check_id(user_id, "user_id"), Filters.to_erase(filters)
+    def _selection(self, user_id: str, filters: dict[str, Any]) -> tuple[Database, Indexer, str, Filters]:
+        return self.database, self.indexer, check_id(user_id, "user_id"), Filters.to_erase(filters)
 
     def _waiting(self, user_id: str | None) -> dict[str, int]:
         with self.database.read() as connection:

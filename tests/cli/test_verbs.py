@@ -6,7 +6,6 @@ import pytest
 
 from rawrag import Memory
 from rawrag.store import schema
-from tests.evaluation.conftest import server  # noqa: F401 (a fixture)
 from tests.transfer.exports import lines, said
 
 TRICKS = "[bold red]plain[/] \x1b[2J\x1b]0;title\x07 \x9b31m \rover \u202e :smile: \ud800 [/nothing]"
@@ -115,7 +114,7 @@ def test_a_failed_golden_set_changes_nothing(run, repeated, tmp_path):
 @pytest.mark.parametrize(
     ("reply", "status", "summaries"), [("Holding its button resets the router.", 0, 1), (404, 1, 0)]
 )
-def test_consolidate_with_a_model(run, repeated, server, reply, status, summaries):  # noqa: F811
+def test_consolidate_with_a_model(run, repeated, server, reply, status, summaries):
     server.script = lambda system, prompt: reply
     assert run("consolidate", *repeated, "--url", server.url, "--model", "small").status == status
     assert run("stats", *repeated, "--json").json()["summaries"] == summaries

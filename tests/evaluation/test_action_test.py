@@ -8,7 +8,7 @@ from rawrag.evaluation.actions.tools import TOOLS
 from rawrag.evaluation.cases import by_id
 from rawrag.evaluation.rewriting import SUMMARISER
 from rawrag.evaluation.trials import Trial, baselines, transcript
-from rawrag.tokens import exact_counter
+from rawrag.text.tokens import exact_counter
 
 YEAR = year.load()
 TASKS = {task.text: task for task in YEAR.questions}

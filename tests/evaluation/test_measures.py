@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import bootstrap
 
-from rawrag.endpoint import CallError, Reply
 from rawrag.evaluation.answers import token_f1, verdict
 from rawrag.evaluation.cases import Evidence
 from rawrag.evaluation.coverage import evidence_recall
 from rawrag.evaluation.intervals import percent
 from rawrag.evaluation.trials import transcript
+from rawrag.models.endpoint import CallError, Reply
 
 
 def recall(context, *texts):

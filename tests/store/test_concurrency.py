@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rawrag import Memory, cache
+from rawrag import Memory
+from rawrag.index import cache
 from tests.store.samples import contents, recalled, said
 
 

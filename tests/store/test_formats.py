@@ -5,9 +5,10 @@ import shutil
 import pytest
 from sqlalchemy import inspect
 
-from rawrag import Memory, keywords
+from rawrag import Memory
 from rawrag.store import log, migrations, passages, threads
-from rawrag.writer import as_said
+from rawrag.text import keywords
+from rawrag.write.writer import chunk_input
 from tests.store.formats.make import FOLDER, SAID, SUMMARY
 from tests.store.samples import on_disk, recalled, rows_of, said
 
@@ -55,7 +56,7 @@ def test_its_terms_are_those_that_a_query_gets_today(old):
     """If this fails, the terms have changed. That takes a migration which marks every user as stale."""
     recalled(old, "coffee", "ada")
     with old.database.read() as connection:
-        texts = {record.place: as_said(record).text for record in log.from_place(connection, "ada")}
+        texts = {record.place: chunk_input(record).text for record in log.from_place(connection, "ada")}
         rows = passages.changed(connection, "ada", 0)
     assert rows and all(row.terms == keywords.terms(texts[row.place][row.start : row.stop]) for row in rows)
 

@@ -13,8 +13,10 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from rawrag import Memory, Preset, Windows, cache, recall
+from rawrag import Memory, Preset, Windows
 from rawrag.errors import InputError
+from rawrag.index import cache
+from rawrag.recall import pipeline
 from tests.store.samples import on_disk, said
 
 USERS = ["ann", "bob", "cy"]
@@ -99,7 +101,7 @@ class Machine(RuleBasedStateMachine):
     @rule(side=sides, user=users, shared=st.lists(users, max_size=1), budget=st.sampled_from([1, 40, 90, 100_000]))
     def recall(self, side, user, shared, budget):
         memory = self.memories[side]
-        with mock.patch.object(recall, "indexes", self.caches[side]):
+        with mock.patch.object(pipeline, "indexes", self.caches[side]):
             context = memory.recall("What was said?", user_id=user, shared=shared, max_tokens=budget)
         assert memory.count_tokens(context.text) <= budget
         shown = set(re.findall(r"word\d+x", " ".join([context.text, *(hit.text for hit in context.hits)])))

@@ -45,7 +45,7 @@ def consolidate(
     Run it nightly. Nothing is erased unless you give --purge-after-days.
     """
     from rawrag import Policy
-    from rawrag.endpoint import Endpoint
+    from rawrag.models.endpoint import Endpoint
 
     if (url is None) != (model is None):
         raise InputError("For summaries, give both --url and --model.")

@@ -55,7 +55,7 @@ def _recall_command(format: str) -> Callable[..., None]:
         as_json: Json = False,
     ) -> None:
         from rawrag.evaluation import retrieval
-        from rawrag.evaluation.recalling import Method
+        from rawrag.evaluation.methods import Method
 
         if plot:
             from rawrag.evaluation import plot as plotting

@@ -81,8 +81,8 @@ class ModelOptions:
     def _connect(self, name: str) -> "Model":
         from platformdirs import user_cache_path
 
-        from rawrag.endpoint import Endpoint
         from rawrag.evaluation.calls import Model
+        from rawrag.models.endpoint import Endpoint
 
         try:
             params = {**json.loads(self.params)}

@@ -16,7 +16,7 @@ from rawrag.errors import InputError
 if TYPE_CHECKING:
     from rawrag import Preset
     from rawrag.evaluation.cases import Case
-    from rawrag.evaluation.recalling import Method, Recalled
+    from rawrag.evaluation.methods import Method, Retrieval
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ def choose_preset(name: str, reranker: str | None) -> "Preset":
 
 
 def budget_methods(preset: "Preset", budgets: Sequence[int] | None) -> list["Method"]:
-    from rawrag.evaluation.recalling import Method
+    from rawrag.evaluation.methods import Method
 
     methods = [Method(f"rawrag, {budget:,} tokens", preset, budget) for budget in sorted(set(budgets or ()))]
     return methods or [Method("rawrag", preset)]
@@ -71,8 +71,8 @@ def with_progress(items: Iterable[T], total: int, description: str) -> Iterable[
 
 def recall_with_progress(
     cases: Sequence["Case"], methods: Sequence["Method"], embedder: str | None
-) -> Iterable["Recalled"]:
-    from rawrag.evaluation.recalling import recall_all
+) -> Iterable["Retrieval"]:
+    from rawrag.evaluation.methods import recall_all
 
     total = len(methods) * sum(len(case.questions) for case in cases)
     return with_progress(recall_all(cases, methods, embedder), total, "Recalling")

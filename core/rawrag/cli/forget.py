@@ -56,13 +56,11 @@ def _ask(question: str) -> None:
 
 
 def _preview(memory: "Memory", user: str, filters: dict[str, Any], *, stderr: bool) -> None:
-    from rawrag.filters import Filters
-    from rawrag.forgetting import matching
-    from rawrag.store import log
+    from rawrag.store.filters import Filters
 
-    with memory.database.snapshot() as connection:
-        places = sorted(matching(connection, user, Filters.to_erase(filters)))
-        records = sorted(log.by_place(connection, user, places[:SHOWN]), key=lambda record: record.place)
+    with memory.reading(user) as stored:
+        places = sorted(stored.matching(Filters.to_erase(filters)))
+        records = sorted(stored.by_place(places[:SHOWN]), key=lambda record: record.place)
     rows = [
         [str(record.said_at().date()), *map(terminal.one_line, (record.session_id, record.role, record.content))]
         for record in records

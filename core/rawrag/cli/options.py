@@ -59,17 +59,17 @@ def opened(
     store: str | None, *, create: bool = False, embeds: bool = True, embedder: str | None = None
 ) -> Iterator["Memory"]:
     """With the preset and embedder that the store was indexed with."""
-    from rawrag import Memory, Preset, Windows, models
-    from rawrag.recipe import Recipe
+    from rawrag import Memory, Preset, models
     from rawrag.store.opening import open_database
+    from rawrag.write.indexer import Indexer
 
     database = open_database(store, create=create)
     try:
-        recorded = Recipe.recorded(database)
+        recorded = Indexer.recorded(database)
         preset = Preset()
         chosen: Any = embedder
         if recorded:
-            named = Preset.named("paper") if isinstance(recorded.chunker, Windows) else preset
+            named = Preset.named("paper") if recorded.chunker.crosses_messages else preset
             preset = dataclasses.replace(named, chunker=recorded.chunker)
             if recorded.embedder_name.startswith(models.OBJECT) and not embeds:
                 chosen = _Absent(recorded.embedder_name.removeprefix(models.OBJECT))

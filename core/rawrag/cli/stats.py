@@ -20,15 +20,14 @@ def stats(store: options.Store = None, user: options.AnyUser = None, as_json: op
     Regrets that keep rising mean that consolidation archives too much.
     """
     from rawrag.messages import check_optional_id
-    from rawrag.store.stats import count
 
-    with options.opened(store, embeds=False) as memory, memory.database.snapshot() as connection:
-        name = memory.database.name
-        report = dataclasses.asdict(count(connection, check_optional_id(user, "--user"))) | {
+    with options.opened(store, embeds=False) as memory:
+        name = memory.store_name
+        report = dataclasses.asdict(memory.stats(check_optional_id(user, "--user"))) | {
             "store": name,
             "bytes": os.path.getsize(name) if os.path.isfile(name) else None,
-            "embedder": memory.recipe.embedder_name,
-            "chunker": repr(memory.recipe.chunker),
+            "embedder": memory.indexer.embedder_name,
+            "chunker": repr(memory.indexer.chunker),
         }
     if as_json:
         terminal.say_json(report)

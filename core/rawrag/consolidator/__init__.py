@@ -1,1 +1,1 @@
-"""Upkeep: folds repeats, archives what is superseded or stale, and can undo all of it."""
+"""Bookkeeping: folds repeats, archives what is superseded or stale, and can undo all of it."""

@@ -7,7 +7,7 @@ from rawrag.consolidator.history import History
 from rawrag.consolidator.plan import Plan, Step
 from rawrag.policy import DAY, Policy
 from rawrag.store import archive
-from rawrag.store.log import Record
+from rawrag.store.log import StoredMessage
 from rawrag.store.uses import Uses, usage
 
 
@@ -16,7 +16,7 @@ def archive_stale(plan: Plan, history: History, uses: Uses, policy: Policy) -> N
     if policy.min_importance is None:
         return
     after = plan.outcome()
-    behind: dict[int | None, list[Record]] = defaultdict(list)
+    behind: dict[int | None, list[StoredMessage]] = defaultdict(list)
     for record in after.values():
         behind[record.folded_into].append(record)
     summaries = ([record] for record in after.values() if archive.is_summary(record))
@@ -27,7 +27,7 @@ def archive_stale(plan: Plan, history: History, uses: Uses, policy: Policy) -> N
                 plan.add(Step(live, (), "stale", f"importance {importance:.2f}, under {policy.min_importance:g}"))
 
 
-def expired(records: Mapping[int, Record], policy: Policy, now: int) -> dict[int, Record]:
+def expired(records: Mapping[int, StoredMessage], policy: Policy, now: int) -> dict[int, StoredMessage]:
     """A summary's sources stay as long as it does, since `forget` reaches the summary only through them."""
     if policy.purge_after_days is None:
         return {}

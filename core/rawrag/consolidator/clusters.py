@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rawrag.pool import Floats, Mask
-from rawrag.postings import Ints
+from rawrag.index.postings import Ints
+from rawrag.models.vectors import Floats
+from rawrag.recall.corpus import Mask
 
 LARGEST_CELL = 3000  # rows that are all compared with each other
 _BRANCHES = 16

@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rawrag.cache import indexes
-from rawrag.chunker import Windows
 from rawrag.consolidator import wording
 from rawrag.consolidator.clusters import cells
-from rawrag.consolidator.questions import Questions
+from rawrag.consolidator.llm import LLMCalls
 from rawrag.consolidator.report import LLM, Conflict
-from rawrag.embedding import Embedding
+from rawrag.consolidator.tickets import labels
 from rawrag.messages import encodable
-from rawrag.pool import Floats
-from rawrag.ranking.query import gist
-from rawrag.recipe import Recipe, unit
+from rawrag.models.vectors import Floats, unit
+from rawrag.recall.pipeline import current_index
 from rawrag.store.database import Database
-from rawrag.store.log import Record
+from rawrag.store.log import StoredMessage
+from rawrag.text.gist import gist
+from rawrag.write.embedding import Embedding
+from rawrag.write.indexer import Indexer
 
 ONE_SUBJECT = 0.65  # the cosine from which two statements are compared
 NEAREST = 4  # earlier statements by other agents that each is compared with
@@ -34,15 +34,15 @@ _IDENTIFIED = re.compile(r"\b(order|invoice|account|customer|user|server|room|sh
 
 
 class Statement(NamedTuple):
-    record: Record
+    record: StoredMessage
     text: str
     words: tuple[str, ...]
 
 
-def conflicts(database: Database, recipe: Recipe, user_id: str, llm: LLM | None) -> list[Conflict]:
+def conflicts(database: Database, indexer: Indexer, user_id: str, llm: LLM | None) -> list[Conflict]:
     """The most recent first."""
-    judge = None if llm is None else Questions(llm)
-    statements, vectors = _statements(database, recipe, user_id)
+    judge = None if llm is None else LLMCalls(llm)
+    statements, vectors = _statements(database, indexer, user_id)
     names = wording.names_in(statement.text for statement in statements)
     found: dict[tuple[int, int], Conflict] = {}
     for earlier, later, cosine in _pairs(statements, vectors):
@@ -57,19 +57,19 @@ def conflicts(database: Database, recipe: Recipe, user_id: str, llm: LLM | None)
     return [found[key] for key in sorted(found, reverse=True)]
 
 
-def _confirms(judge: Questions, *pair: Statement) -> bool:
+def _confirms(judge: LLMCalls, *pair: Statement) -> bool:
     """A failed answer hides nothing."""
     verdict = judge.ask(CONFIRM, [{"from": each.record.agent_id, "text": each.text} for each in pair], LONGEST_VERDICT)
     return verdict is None or wording.words(verdict)[:1] == ("yes",)
 
 
-def _statements(database: Database, recipe: Recipe, user_id: str) -> tuple[list[Statement], Floats]:
+def _statements(database: Database, indexer: Indexer, user_id: str) -> tuple[list[Statement], Floats]:
     """Agents' live passages, the oldest first. Of those that one agent repeats, only the last."""
-    Embedding(database, recipe).run([user_id])
-    if not (snapshot := indexes.current(database, recipe, user_id)):
+    Embedding(database, indexer).run([user_id])
+    if not (snapshot := current_index(database, indexer, user_id)):
         return [], np.zeros((0, 0), np.float32)
     records, columns = snapshot.source.records, snapshot.columns
-    in_windows = isinstance(recipe.chunker, Windows)  # which run over several agents' messages
+    in_windows = indexer.chunker.crosses_messages  # which run over several agents' messages
     if in_windows:
         texts = [(record, gist(record.content)) for record in list(records)]
     else:
@@ -81,9 +81,9 @@ def _statements(database: Database, recipe: Recipe, user_id: str) -> tuple[list[
         if record.agent_id and record.archived_at is None and text.strip()
     }
     rows = sorted(last.values(), key=lambda row: (texts[row][0].created_at, row))
-    statements = [Statement(*texts[row], wording.words(wording.without_formalities(texts[row][1]))) for row in rows]
+    statements = [Statement(*texts[row], wording.words(labels.without_formalities(texts[row][1]))) for row in rows]
     if in_windows and rows:
-        return statements, unit(recipe.vectors([encodable(statement.text) for statement in statements]))
+        return statements, unit(indexer.vectors([encodable(statement.text) for statement in statements]))
     return statements, snapshot.vectors[rows]
 
 
@@ -100,7 +100,7 @@ def _pairs(statements: Sequence[Statement], vectors: Floats) -> Iterator[tuple[S
 def _other_things(one: str, other: str) -> bool:
     """Order 17 and order 18 may well differ."""
     ours, theirs = (
-        {*_IDENTIFIED.findall(text.lower()), *(("ticket", number) for number in wording.ticket_numbers(text))}
+        {*_IDENTIFIED.findall(text.lower()), *(("ticket", number) for number in labels.ticket_numbers(text))}
         for text in (one, other)
     )
     return not {kind for kind, _ in ours - theirs}.isdisjoint(kind for kind, _ in theirs - ours)

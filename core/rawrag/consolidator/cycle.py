@@ -4,34 +4,37 @@ import warnings
 from collections.abc import Sequence
 from datetime import datetime
 
-from rawrag.consolidator import ageing, golden, repeats, summaries, superseding
+from rawrag.consolidator import ageing, golden, repeats, summaries
 from rawrag.consolidator.history import History
+from rawrag.consolidator.llm import LLMCalls
 from rawrag.consolidator.plan import PROVISIONAL, Plan
-from rawrag.consolidator.questions import Questions
 from rawrag.consolidator.report import LLM, Report
-from rawrag.embedding import Embedding
+from rawrag.consolidator.tickets import superseding
 from rawrag.errors import RawRAGWarning
 from rawrag.policy import Policy
-from rawrag.recipe import Recipe
 from rawrag.store import archive, log, users, uses
 from rawrag.store.database import Database
-from rawrag.store.log import Record
-from rawrag.writer import writing
+from rawrag.store.log import StoredMessage
+from rawrag.write.embedding import Embedding
+from rawrag.write.indexer import Indexer
+from rawrag.write.writer import writing
 
 
 class Cycle:
-    def __init__(self, database: Database, recipe: Recipe, policy: Policy, llm: LLM | None, now: datetime) -> None:
-        self.database, self.recipe, self.policy, self.now = database, recipe, policy, now
-        self.llm = None if llm is None else Questions(llm)
+    def __init__(self, database: Database, indexer: Indexer, policy: Policy, llm: LLM | None, now: datetime) -> None:
+        self.database, self.indexer, self.policy, self.now = database, indexer, policy, now
+        self.llm = None if llm is None else LLMCalls(llm)
 
-    def run(self, user_ids: Sequence[str], golden_set: object, ask: golden.Ask, *, dry_run: bool) -> Report:
+    def run(
+        self, user_ids: Sequence[str], golden_set: object, make_request: golden.MakeRequest, *, dry_run: bool
+    ) -> Report:
         report, entries = Report(dry_run), golden.checked(golden_set)
         with self.database.read() as connection:
             # An entry for a user who doesn't exist fails, so that a typing slip can't turn the check off.
             guarded = {e.user_id for e in entries if e.user_id in user_ids or not users.state(connection, e.user_id)}
         plans = {user_id: self._plan(user_id) for user_id in sorted(guarded)}
         for plan in plans.values():
-            report.failures += golden.failures(self.database, self.recipe, plan, entries, ask)
+            report.failures += golden.failures(self.database, self.indexer, plan, entries, make_request)
         if report.failures:
             warnings.warn(str(report), RawRAGWarning, stacklevel=3)
             return report
@@ -50,15 +53,15 @@ class Cycle:
 
     def _plan(self, user_id: str) -> Plan:
         policy, now = self.policy, log.instant(self.now)
-        Embedding(self.database, self.recipe).run([user_id])
+        Embedding(self.database, self.indexer).run([user_id])
         with self.database.snapshot() as connection:
             state, used = users.state(connection, user_id), uses.stored(connection, user_id)
             records = {record.place: record for record in log.from_place(connection, user_id)}
         expired = ageing.expired(records, policy, now)
         history = History([r for place, r in records.items() if place not in expired], policy.as_tickets)
         with self.database.read() as connection:
-            history.sides.load(connection, self.recipe, user_id)
-        history.set_vectors(history.sides.vectors(self.recipe))
+            history.sides.load(connection, self.indexer, user_id)
+        history.set_vectors(history.sides.vectors(self.indexer))
         plan = Plan(user_id, state.epoch if state else 0, now, records, list(expired.values()))
         if policy.as_tickets:
             superseding.supersede(plan, history)
@@ -81,7 +84,7 @@ class Cycle:
 
     def _commit(self, plan: Plan) -> Plan:
         """Gives what was done. Steps that another writer has overtaken are left to the next run."""
-        with writing(self.database, self.recipe, plan.user_id, len(plan.summaries)) as writer:
+        with writing(self.database, self.indexer, plan.user_id, len(plan.summaries)) as writer:
             if writer.state.epoch != plan.epoch:
                 plan = plan.rebased({r.place: r for r in log.from_place(writer.connection, plan.user_id)})
             changed = [record for place, record in plan.outcome().items() if record is not plan.records.get(place)]
@@ -92,11 +95,11 @@ class Cycle:
                 writer.erase(erased)
             users.renew_epoch(writer.connection, plan.user_id)
         if plan.summaries:
-            Embedding(self.database, self.recipe).run([plan.user_id], writer.next_place)
+            Embedding(self.database, self.indexer).run([plan.user_id], writer.next_place)
         return plan
 
 
-def _placed(record: Record, first: int) -> Record:
+def _placed(record: StoredMessage, first: int) -> StoredMessage:
     """With the places that were set aside, from `first` on, instead of provisional ones."""
 
     def real(place: int) -> int:

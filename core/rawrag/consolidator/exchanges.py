@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from rawrag.consolidator import wording
+from rawrag.consolidator.tickets import labels
 from rawrag.messages import kind_of
 from rawrag.store import archive
-from rawrag.store.log import Record
+from rawrag.store.log import StoredMessage
 
 PAUSE = 12 * 3_600_000_000  # after this long, a user's few words no longer answer what came before
 
@@ -15,7 +16,7 @@ PAUSE = 12 * 3_600_000_000  # after this long, a user's few words no longer answ
 class Exchange:
     """A user's message with the replies to it, or a message that stands alone."""
 
-    records: list[Record]
+    records: list[StoredMessage]
     asked: tuple[str, ...] = field(default=(), repr=False)
     answered: tuple[str, ...] = field(default=(), repr=False)
     """The words of its two sides: for a ticket, the problem and the fix."""
@@ -27,7 +28,7 @@ class Exchange:
         return self.records[-1].created_at, self.records[-1].place
 
 
-def exchanges(records: Iterable[Record], as_tickets: bool) -> list[Exchange]:
+def exchanges(records: Iterable[StoredMessage], as_tickets: bool) -> list[Exchange]:
     """The oldest first. Summaries, and what retired agents wrote, are in none."""
     found: list[Exchange] = []
     latest: dict[tuple[str, str | None], Exchange] = {}  # in each session, and by each agent in it
@@ -47,7 +48,7 @@ def exchanges(records: Iterable[Record], as_tickets: bool) -> list[Exchange]:
     return sorted(found, key=lambda exchange: exchange.order)
 
 
-def _continues(exchange: Exchange, record: Record, as_tickets: bool) -> bool:
+def _continues(exchange: Exchange, record: StoredMessage, as_tickets: bool) -> bool:
     first, last = exchange.records[0], exchange.records[-1]
     if kind_of(record.role) == "user":  # a "yes" or a "thanks" belongs to what it answers
         brief = len(record.content) < 80 and len(wording.telling(wording.words(record.content))) < 2
@@ -58,10 +59,4 @@ def _continues(exchange: Exchange, record: Record, as_tickets: bool) -> bool:
         )
     if kind_of(first.role) == "user":
         return True
-    return as_tickets and wording.fix_begins(first.content) is None and _is_a_fix(record.content)
-
-
-def _is_a_fix(text: str) -> bool:
-    """Whether an agent's note holds a fix and no problem of its own."""
-    begins = wording.fix_begins(text)
-    return begins is not None and not wording.telling(wording.words(wording.without_formalities(text[:begins])))
+    return as_tickets and labels.fix_begins(first.content) is None and labels.is_a_fix(record.content)

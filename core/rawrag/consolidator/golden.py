@@ -4,23 +4,22 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from rawrag import keywords
 from rawrag.consolidator.plan import Plan
 from rawrag.consolidator.report import Golden
 from rawrag.errors import InputError
-from rawrag.filters import Filters
-from rawrag.index import Index
+from rawrag.index.user_index import Index
 from rawrag.messages import encodable
-from rawrag.pool import Pool
-from rawrag.recall import Request, recall_from
-from rawrag.recipe import Recipe, unit
+from rawrag.models.vectors import pack
+from rawrag.recall.corpus import Corpus
+from rawrag.recall.pipeline import Request, recall_from
 from rawrag.store import passages
 from rawrag.store.database import Database
-from rawrag.store.log import Record
+from rawrag.store.filters import Filters
+from rawrag.store.log import StoredMessage
+from rawrag.text import keywords
+from rawrag.write.indexer import Indexer
 
-Ask = Callable[[str, str], Request]
+MakeRequest = Callable[[str, str], Request]
 """Makes the request of an ordinary recall from a query and a user."""
 
 
@@ -34,39 +33,41 @@ def checked(entries: object) -> list[Golden]:
         raise InputError(usage) from None
 
 
-def failures(database: Database, recipe: Recipe, plan: Plan, entries: Sequence[Golden], ask: Ask) -> Iterator[str]:
+def failures(
+    database: Database, indexer: Indexer, plan: Plan, entries: Sequence[Golden], make_request: MakeRequest
+) -> Iterator[str]:
     """They name entries by number, since a query is users' text."""
     own = [(number, entry) for number, entry in enumerate(entries) if entry.user_id == plan.user_id]
     after = plan.outcome()
     live = {record.id for record in after.values() if record.archived_at is None}
-    pool = _pool(database, recipe, plan, after) if any(entry.query for _, entry in own) else None
+    corpus = _corpus(database, indexer, plan, after) if any(entry.query for _, entry in own) else None
     for number, entry in own:
         if not entry.query:
             if entry.message_id not in live:
                 yield f"golden[{number}]: the message {entry.message_id!r} would not be live. Pin it, or check its id."
             continue
         # What only a regret would bring back is as good as lost.
-        request = dataclasses.replace(ask(entry.query, entry.user_id), regrets=False)
-        context = recall_from(pool, recipe, request) if pool else None
+        request = dataclasses.replace(make_request(entry.query, entry.user_id), regrets=False)
+        context = recall_from(corpus, indexer, request) if corpus else None
         ids = {id for hit in context.hits for id in hit.message_ids} if context else set()
         text = _plain(context.text) if context else ""
         if (entry.message_id and entry.message_id not in ids) or _plain(entry.finds or "") not in text:
             yield f"golden[{number}]: the query would not find what it must. Pin that, or soften the policy."
 
 
-def _pool(database: Database, recipe: Recipe, plan: Plan, after: dict[int, Record]) -> Pool | None:
+def _corpus(database: Database, indexer: Indexer, plan: Plan, after: dict[int, StoredMessage]) -> Corpus | None:
     with database.read() as connection:
         stored = passages.changed(connection, plan.user_id, 0)
     rows: list[Any] = [row for row in stored if all(span.place in after for span in passages.spans(*row[:4]))]
     for summary in plan.summaries:
         text = encodable(summary.content)
-        packed = np.rint(127 * unit(recipe.vectors([text]))).astype(np.int8).tobytes()
+        [packed] = pack(indexer.vectors([text]))
         rows.append((summary.place, 0, len(text), None, keywords.terms(text), packed))
     if not rows:
         return None
     index = Index(plan.epoch)
     index.extend(0, list(after.values()), rows)
-    return Pool([index.snapshot()], Filters())
+    return Corpus([index.snapshot()], Filters())
 
 
 def _plain(text: str) -> str:

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Connection, select
 
-from rawrag.chunker import Windows
 from rawrag.consolidator import wording
 from rawrag.consolidator.exchanges import Exchange, exchanges
+from rawrag.consolidator.tickets import labels
 from rawrag.messages import encodable, kind_of
-from rawrag.pool import Floats
-from rawrag.ranking.query import gist
-from rawrag.recipe import Recipe, unit
-from rawrag.store import archive, schema
-from rawrag.store.log import Record
+from rawrag.models.vectors import Floats, unit, unpack
+from rawrag.store import archive, passages
+from rawrag.store.database import Connection
+from rawrag.store.log import StoredMessage
+from rawrag.text.gist import gist
+from rawrag.write.indexer import Indexer
 
 _AT_ONCE = 2048
 
@@ -21,7 +21,7 @@ _AT_ONCE = 2048
 class History:
     """Archived exchanges are in it too. A plan is then the same on a second run, and knows how a fix was used."""
 
-    def __init__(self, records: Sequence[Record], as_tickets: bool) -> None:
+    def __init__(self, records: Sequence[StoredMessage], as_tickets: bool) -> None:
         self.records = {record.place: record for record in records}
         self.exchanges = exchanges(records, as_tickets)
         self.sides = Sides()
@@ -42,13 +42,13 @@ class History:
     def set_vectors(self, vectors: Floats) -> None:
         self.asked, self.answered = vectors[0::2], vectors[1::2]
 
-    def live_form(self, exchange: Exchange) -> Record | None:
+    def live_form(self, exchange: Exchange) -> StoredMessage | None:
         """Its last message, or what stands for that, if either is live."""
         last = exchange.records[-1]
         record = self.records.get(last.folded_into or 0) if archive.is_folded(last) else last
         return record if record and record.archived_at is None else None
 
-    def summary_ending_with(self, exchange: Exchange) -> Record | None:
+    def summary_ending_with(self, exchange: Exchange) -> StoredMessage | None:
         """A summary shares the fate of its newest source."""
         keeper = self.records.get(exchange.records[-1].folded_into or 0)
         return (
@@ -59,8 +59,8 @@ class History:
 
     def _read(self, exchange: Exchange, as_tickets: bool) -> tuple[str, str]:
         first, *rest = exchange.records
-        plain = wording.without_formalities if as_tickets else str
-        if as_tickets and not rest and (at := wording.fix_begins(first.content)):
+        plain = labels.without_formalities if as_tickets else str
+        if as_tickets and not rest and (at := labels.fix_begins(first.content)):
             asked, answered = plain(first.content[:at]), plain(first.content[at:])
             self.sides.add_text(asked)
             self.sides.add_text(answered)
@@ -78,11 +78,11 @@ class Sides:
     def __init__(self) -> None:
         self._size = 0
         self._rows: dict[int, int] = {}  # by a message's place
-        self._records: list[Record] = []
+        self._records: list[StoredMessage] = []
         self._texts: dict[str, list[int]] = {}
         self._sums: Floats | None = None
 
-    def add(self, records: Sequence[Record]) -> None:
+    def add(self, records: Sequence[StoredMessage]) -> None:
         self._rows.update((record.place, self._size) for record in records)
         self._records += records
         self._size += 1
@@ -91,27 +91,24 @@ class Sides:
         self._want(text, self._size)
         self._size += 1
 
-    def load(self, connection: Connection, recipe: Recipe, user_id: str) -> None:
-        if isinstance(recipe.chunker, Windows):  # a window runs over several messages
+    def load(self, connection: Connection, indexer: Indexer, user_id: str) -> None:
+        if indexer.chunker.crosses_messages:  # a window runs over several messages
             for record in self._records:
                 self._want(record.content, self._rows[record.place])
             return
-        table = schema.passages
-        query = select(table.c.place, table.c.stop - table.c.start, table.c.vector)
-        for rows in connection.execute(query.where(table.c.user_id == user_id)).partitions(_AT_ONCE):
+        for rows in passages.vectors(connection, user_id, _AT_ONCE):
             if found := [
                 (self._rows[place], size, vector) for place, size, vector in rows if vector and place in self._rows
             ]:
                 targets, sizes, packed = zip(*found, strict=True)
-                vectors = np.frombuffer(b"".join(packed), np.int8).reshape(len(found), -1).astype(np.float32)
-                self._accumulate(targets, unit(vectors) * np.array(sizes, np.float32)[:, None])
+                self._accumulate(targets, unpack(packed) * np.array(sizes, np.float32)[:, None])
 
-    def vectors(self, recipe: Recipe) -> Floats:
+    def vectors(self, indexer: Indexer) -> Floats:
         """Of length 1, or 0 for an empty text. Embeds what the store had no vector for."""
         texts = list(self._texts)
         for at in range(0, len(texts), _AT_ONCE):
             batch = texts[at : at + _AT_ONCE]
-            vectors = unit(recipe.vectors(batch))
+            vectors = unit(indexer.vectors(batch))
             for text, vector in zip(batch, vectors, strict=True):
                 self._accumulate(self._texts[text], np.broadcast_to(vector, (len(self._texts[text]), len(vector))))
         return np.zeros((self._size, 1), np.float32) if self._sums is None else unit(self._sums)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from rawrag.consolidator.report import Move, Reason
 from rawrag.store import archive
-from rawrag.store.log import Record
+from rawrag.store.log import StoredMessage
 
 PROVISIONAL = 1 << 60  # where the places of new summaries begin, until a commit gives them their own
 
@@ -14,11 +14,11 @@ PROVISIONAL = 1 << 60  # where the places of new summaries begin, until a commit
 class Step:
     """Archives `records`. Each is linked to the one of `keepers` at its position, if there are any."""
 
-    records: Sequence[Record]
-    keepers: Sequence[Record]
+    records: Sequence[StoredMessage]
+    keepers: Sequence[StoredMessage]
     reason: Reason
     why: str
-    replaces: Sequence[Record] = ()
+    replaces: Sequence[StoredMessage] = ()
     """Earlier summaries, which go once the new one has their sources."""
 
     def move(self) -> Move:
@@ -31,21 +31,21 @@ class Plan:
     user_id: str
     epoch: int
     now: int
-    records: dict[int, Record]
+    records: dict[int, StoredMessage]
     """The log as it was read, by place."""
-    purged: list[Record]
+    purged: list[StoredMessage]
     steps: list[Step] = field(default_factory=list)
-    summaries: list[Record] = field(default_factory=list)
+    summaries: list[StoredMessage] = field(default_factory=list)
     _moved: set[int] = field(default_factory=set)
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
         self._moved.update(record.place for record in (*step.records, *step.replaces))
 
-    def stays(self, record: Record) -> bool:
+    def stays(self, record: StoredMessage) -> bool:
         return record.archived_at is None and record.place not in self._moved
 
-    def may_move(self, records: Iterable[Record]) -> bool:
+    def may_move(self, records: Iterable[StoredMessage]) -> bool:
         return all(self.stays(record) and not record.pin for record in records)
 
     def provisional_place(self) -> int:
@@ -54,7 +54,7 @@ class Plan:
     def erased(self) -> list[int]:
         return [record.place for record in (*self.purged, *(old for step in self.steps for old in step.replaces))]
 
-    def outcome(self) -> dict[int, Record]:
+    def outcome(self) -> dict[int, StoredMessage]:
         """The log as it will be."""
         after = self.records | {summary.place: summary for summary in self.summaries}
         heirs: dict[int, int] = {}
@@ -76,10 +76,10 @@ class Plan:
             del after[place]
         return after
 
-    def rebased(self, records: dict[int, Record]) -> "Plan":
+    def rebased(self, records: dict[int, StoredMessage]) -> "Plan":
         """For a log that has changed since: only the steps whose messages are still as they were read."""
         plan = Plan(self.user_id, self.epoch, self.now, records, [r for r in self.purged if records.get(r.place) == r])
-        made: dict[int, Record] = {}
+        made: dict[int, StoredMessage] = {}
         for step in self.steps:
             new = {keeper.place: keeper for keeper in step.keepers if keeper.place >= PROVISIONAL}
             read = (*step.records, *step.replaces, *(() if new else step.keepers))

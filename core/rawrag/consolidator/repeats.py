@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-import numpy as np
-
 from rawrag.consolidator import wording
 from rawrag.consolidator.clusters import clusters
 from rawrag.consolidator.exchanges import Exchange
 from rawrag.consolidator.history import History
 from rawrag.consolidator.plan import Plan, Step
+from rawrag.consolidator.tickets.rewordings import reworded
 from rawrag.messages import kind_of
 from rawrag.policy import Policy
 
@@ -50,7 +49,7 @@ def alike(history: History, policy: Policy, to_summarise: bool) -> list[list[Exc
 def fold(plan: Plan, history: History, cluster: Sequence[Exchange], policy: Policy) -> None:
     """An embedder barely tells "peanuts" from "shellfish" in a long sentence, so the words have the last say."""
     live = [exchange for exchange in cluster if all(map(plan.stays, exchange.records))]
-    for exchange, keeper in _reworded(live, history) if policy.as_tickets else _restated(live):
+    for exchange, keeper in reworded(live, history) if policy.as_tickets else _restated(live):
         if plan.may_move(exchange.records):
             cosine = float(history.asked[exchange.row] @ history.asked[keeper.row])
             plan.add(Step(exchange.records, keeper.records, "repeat", f"same facts, cosine {cosine:.2f}"))
@@ -66,22 +65,6 @@ def _restated(newest_first: Sequence[Exchange]) -> Iterator[tuple[Exchange, Exch
             yield exchange, keeper
         else:
             peers.append(exchange)
-
-
-def _reworded(newest_first: Sequence[Exchange], history: History) -> Iterator[tuple[Exchange, Exchange]]:
-    """Pairs a ticket with the nearest later one of the same facts, unless it has a word that no kept ticket has."""
-    keepers: dict[wording.Facts, list[Exchange]] = defaultdict(list)
-    kept_words: set[int] = set()
-    for ticket in newest_first:
-        said = wording.telling(ticket.asked + ticket.answered)
-        peers = keepers[wording.facts(ticket.asked, history.names)]
-        if peers and said <= kept_words:
-            rows = [peer.row for peer in peers]
-            cosines = np.add(*(side[rows] @ side[ticket.row] for side in (history.asked, history.answered)))
-            yield ticket, peers[int(cosines.argmax())]
-        else:
-            peers.append(ticket)
-            kept_words |= said
 
 
 def _within(words: Sequence[str], others: Sequence[str]) -> bool:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from rawrag.consolidator.exchanges import Exchange
 from rawrag.consolidator.history import History
+from rawrag.consolidator.llm import LLMCalls
 from rawrag.consolidator.plan import Plan, Step
-from rawrag.consolidator.questions import Questions
 from rawrag.consolidator.report import Reason
-from rawrag.store.log import Record
+from rawrag.store.log import StoredMessage
 
 MOST_CHARACTERS = 24_000  # of stored text in one prompt; a longer entry is left as it is
 LONGEST_SUMMARY = 800
@@ -24,7 +24,7 @@ COMPRESS = (
 )
 
 
-def summarise(plan: Plan, history: History, cluster: Sequence[Exchange], llm: Questions) -> bool:
+def summarise(plan: Plan, history: History, cluster: Sequence[Exchange], llm: LLMCalls) -> bool:
     """A cluster's summary from an earlier run is written anew. False if the cluster isn't one for the LLM."""
     members = [exchange for exchange in reversed(cluster) if plan.may_move(exchange.records)]
     earlier = [old for each in cluster if (old := history.summary_ending_with(each)) and plan.may_move([old])]
@@ -41,7 +41,7 @@ def summarise(plan: Plan, history: History, cluster: Sequence[Exchange], llm: Qu
     return True
 
 
-def compress(plan: Plan, record: Record, longest: int, llm: Questions) -> None:
+def compress(plan: Plan, record: StoredMessage, longest: int, llm: LLMCalls) -> None:
     size = len(record.content)
     if not (longest < size <= MOST_CHARACTERS and plan.may_move([record])):
         return
@@ -49,7 +49,9 @@ def compress(plan: Plan, record: Record, longest: int, llm: Questions) -> None:
         _add(plan, text, [record], [], "compressed", f"from {size:,} characters to {len(text):,}")
 
 
-def _add(plan: Plan, text: str, sources: list[Record], earlier: list[Record], reason: Reason, why: str) -> None:
+def _add(
+    plan: Plan, text: str, sources: list[StoredMessage], earlier: list[StoredMessage], reason: Reason, why: str
+) -> None:
     everything = [*earlier, *sources]
     inherited = [id for summary in earlier for id in json.loads(summary.metadata or "{}").get("sources", [])]
     summary = max(everything, key=lambda record: record.created_at)._replace(
@@ -66,8 +68,8 @@ def _add(plan: Plan, text: str, sources: list[Record], earlier: list[Record], re
     plan.add(Step(sources, [summary] * len(sources), reason, why, earlier))
 
 
-def _batches(entries: Sequence[Sequence[Record]]) -> Iterator[list[Record]]:
-    batch: list[Record] = []
+def _batches(entries: Sequence[Sequence[StoredMessage]]) -> Iterator[list[StoredMessage]]:
+    batch: list[StoredMessage] = []
     for records in entries:
         if batch and _size([*batch, *records]) > MOST_CHARACTERS:
             yield batch
@@ -76,11 +78,11 @@ def _batches(entries: Sequence[Sequence[Record]]) -> Iterator[list[Record]]:
     yield batch
 
 
-def _entry(record: Record) -> dict[str, str]:
+def _entry(record: StoredMessage) -> dict[str, str]:
     return {"date": str(record.said_at().date()), "from": record.name or record.role, "text": record.content}
 
 
-def _size(records: Sequence[Record]) -> int:
+def _size(records: Sequence[StoredMessage]) -> int:
     return sum(len(record.content) for record in records)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-from rawrag import keywords
+from rawrag.text import keywords
 
 NOT = "¬"
 
@@ -19,23 +19,6 @@ _TOKEN = regex.compile(
 )
 _LABEL_A = re.compile(r"(?<=[a-z] )A\b")  # as in "plan A", which is no article
 _MID_SENTENCE = regex.compile(r"(?<=[\p{L}\p{N},] )\p{L}{2,}")
-_TICKET_NUMBER = re.compile(
-    r"\b(?:ticket|case|incident|issue|request|ref|reference)(?: no\.?| number| id)?[ :#]{0,4}"
-    r"(?:[a-z]{1,8}[-_]?)?\d[\d-]*"
-    r"|(?<![\w#])(?<!error |order )(?<!code )(?<!invoice )#(?:[a-z]{1,8}-?)?\d{2,}\b"
-    r"|\b(?:(?:tkt|tck|tk|tix|tick|inc|req|sr|sup|hd|sd)[-_]?|t-)\d{3,}\b"
-    r"|^\W{0,3}(?!err)(?:[a-z]{2,8}-)?\d{3,}(?=[\]):])",
-    re.IGNORECASE,
-)
-# Whom a ticket greets or who signs it is no part of the problem.
-_COURTESY = regex.compile(
-    r"(?i:\b(?:hi|hello|hey|dear|thanks|thank you|regards|cheers|sorry|this is|my name is))[,!]?\s+"
-    r"\p{Lu}\p{Ll}+(?: \p{Lu}\p{Ll}*)?(?=[,.!:]|\s*$| here\b| from\b)"
-)
-_FIX_BEGINS = re.compile(
-    r"\b(?:fix|resolution|solution|workaround|answer|remedy) ?[:=]|\b(?:fixed|resolved|solved)(?: by\b| with\b|:)",
-    re.IGNORECASE,
-)
 
 
 def _set(words: str) -> frozenset[str]:
@@ -106,20 +89,6 @@ def is_number(word: str) -> bool:
 
 def depends_on_its_day(said: Iterable[str]) -> bool:
     return not _RELATIVE_DAYS.isdisjoint(said)
-
-
-def ticket_numbers(text: str) -> set[str]:
-    return {number for found in _TICKET_NUMBER.findall(text) for number in re.findall(r"\d+", found)}
-
-
-def without_formalities(text: str) -> str:
-    """A ticket's text without its number, and without the names in its greeting and signature."""
-    return str(_COURTESY.sub(" ", _TICKET_NUMBER.sub(" ", text)))
-
-
-def fix_begins(text: str) -> int | None:
-    """Where a label such as "Fix:" or "Resolved by" stands."""
-    return match.start() if (match := _FIX_BEGINS.search(text)) else None
 
 
 @functools.lru_cache(maxsize=1 << 16)

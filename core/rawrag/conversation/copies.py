@@ -5,11 +5,10 @@ import secrets
 from collections import defaultdict
 from collections.abc import Iterable
 
-from sqlalchemy import Connection
-
-from rawrag.conversation.utterances import Turn, Utterance, asks_to_forget, steps, turns
+from rawrag.conversation.utterances import ThreadMessage, Turn, asks_to_forget, steps, turns
 from rawrag.messages import kind_of
 from rawrag.store import log, threads
+from rawrag.store.database import Connection
 
 FINGERPRINT_DIGITS = 5  # enough to tell one session's messages apart, and too few to give their text back
 
@@ -22,14 +21,16 @@ class Copies:
         self._prefix = _digest(session_id)[:8]
         self._handed_out: dict[str, str] = {}  # fingerprints by id, for messages that got their ids elsewhere
 
-    def new_id(self, utterance: Utterance) -> str:
+    def new_id(self, utterance: ThreadMessage) -> str:
         return f"{self._fingerprint(utterance)}-{secrets.token_hex(8)}"
 
-    def hand_out(self, utterances: Iterable[Utterance]) -> None:
+    def hand_out(self, utterances: Iterable[ThreadMessage]) -> None:
         foreign = (each for each in utterances if not (each.id or "").startswith(self._prefix))
         self._handed_out |= {each.id: self._fingerprint(each) for each in foreign if each.id}
 
-    def recognise(self, connection: Connection, given: list[Utterance]) -> tuple[list[Utterance], set[Utterance]]:
+    def recognise(
+        self, connection: Connection, given: list[ThreadMessage]
+    ) -> tuple[list[ThreadMessage], set[ThreadMessage]]:
         """Those that weren't erased; and those of them that are stored, which get the ids that they have there."""
         if not given:
             return [], set()
@@ -48,12 +49,12 @@ class Copies:
         erased = {each for each in given if each not in known and self._fingerprint(each) in marks}
         return [each for turn in turns(given) for each in _left_of(turn, known, erased)], known
 
-    def _fingerprint(self, utterance: Utterance) -> str:
+    def _fingerprint(self, utterance: ThreadMessage) -> str:
         whole = f"{self.user_id}\0{self.session_id}\0{utterance.role}\0{utterance.text}"
         return self._prefix + _digest(whole)[:FINGERPRINT_DIGITS]
 
 
-def _left_of(turn: Turn, known: set[Utterance], erased: set[Utterance]) -> Turn:
+def _left_of(turn: Turn, known: set[ThreadMessage], erased: set[ThreadMessage]) -> Turn:
     """Whatever an erased message led to may repeat it, so none of that is new."""
     if turn[0] in erased or asks_to_forget(turn):
         return [utterance for utterance in turn if utterance in known]

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rawrag.context import Context, Hit
-from rawrag.conversation.link import Link
-from rawrag.conversation.utterances import Turn, Utterance
+from rawrag.conversation.settings import Settings
+from rawrag.conversation.utterances import ThreadMessage, Turn
 from rawrag.conversation.window import size
 from rawrag.messages import check_count
-from rawrag.ranking.query import gist
 from rawrag.store import users
+from rawrag.text.gist import gist
 
 QUERY_CHARACTERS = 4000
 EARLIER_CHARACTERS = 240
@@ -44,8 +44,8 @@ class Recalled:
 
 @dataclass(frozen=True)
 class Prompt:
-    utterances: list[Utterance]
-    question: Utterance | None  # the one among them that the excerpts go with
+    utterances: list[ThreadMessage]
+    question: ThreadMessage | None  # the one among them that the excerpts go with
     recalled: Recalled
 
 
@@ -92,9 +92,9 @@ def query_for(question: str, past: Sequence[Turn]) -> str:
 
 
 def recall_once(
-    link: Link,
+    link: Settings,
     user_id: str,
-    question: Utterance,
+    question: ThreadMessage,
     past: Sequence[Turn],
     in_prompt: Iterable[str],
     max_tokens: int | None,
@@ -126,12 +126,12 @@ def recall_once(
     return recalled
 
 
-def let_go(link: Link, user_id: str, question: Utterance | None) -> None:
+def let_go(link: Settings, user_id: str, question: ThreadMessage | None) -> None:
     """Drops the recall of a turn that has ended."""
     open_turns.put((id(link.memory), user_id, question and question.id), None)
 
 
-def best_hits(link: Link, user_id: str, query: str, k: int | None, **options: Any) -> list[Hit]:
+def best_hits(link: Settings, user_id: str, query: str, k: int | None, **options: Any) -> list[Hit]:
     """For retrievers and the search tool: the best `k`, or with no `k` all that fit the budget."""
     k = None if k is None else check_count(k, "k")
     budget = link.max_tokens or (k and max(2000, 400 * k))

@@ -8,22 +8,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection
-
-from rawrag.conversation.link import Link
 from rawrag.conversation.recalling import open_turns
-from rawrag.conversation.utterances import Utterance, uses_our_tools
+from rawrag.conversation.settings import Settings
+from rawrag.conversation.utterances import ThreadMessage, uses_our_tools
 from rawrag.errors import RawRAGWarning, StoreError
 from rawrag.messages import Message, check_batch
 from rawrag.store import log, threads
-from rawrag.store.log import Record
+from rawrag.store.database import Connection
+from rawrag.store.log import StoredMessage
 
 EMBED_SECONDS = 0.05  # for each turn. What is left is found by keyword, and later turns embed it.
 OURS = "rawrag"  # the key of a message's metadata under which drop-ins keep their notes
 INTERIM = "interim"  # marks what was said on the way to an answer
 
 
-def may_store(link: Link, user_id: str, session_id: str | None, utterance: Utterance) -> bool:
+def may_store(link: Settings, user_id: str, session_id: str | None, utterance: ThreadMessage) -> bool:
     if link.remember is False or utterance.role == "system" or uses_our_tools(utterance):
         return False
     if link.remember is True:
@@ -33,14 +32,14 @@ def may_store(link: Link, user_id: str, session_id: str | None, utterance: Utter
     return bool(link.remember(replace(message, user_id=user_id, session_id=session_id, agent_id=link.agent_id)))
 
 
-def as_message(utterance: Utterance, *, interim: bool = False, forms: Sequence[dict[str, Any]] = ()) -> Message:
+def as_message(utterance: ThreadMessage, *, interim: bool = False, forms: Sequence[dict[str, Any]] = ()) -> Message:
     notes = {INTERIM: interim and utterance.role != "user", "forms": forms}
     notes = {name: value for name, value in notes.items() if value}
     name = (utterance.name or "").strip() or None
     return Message(utterance.role, utterance.text, name, utterance.id, metadata={OURS: notes} if notes else None)
 
 
-def without_excerpts(link: Link, text: str) -> str:
+def without_excerpts(link: Settings, text: str) -> str:
     """Takes out our own block, which comes back when a caller saves a prompt as history."""
     opening, closing = _delimiters(link.memory.preset.template)
     kept, at = [], 0
@@ -51,7 +50,7 @@ def without_excerpts(link: Link, text: str) -> str:
 
 
 def record(
-    link: Link,
+    link: Settings,
     user_id: str,
     session_id: str | None,
     messages: Sequence[Message],
@@ -73,18 +72,18 @@ def record(
     return ids
 
 
-def questions_in_flight(link: Link, user_id: str) -> list[str]:
+def questions_in_flight(link: Settings, user_id: str) -> list[str]:
     """The ids of what the user has just asked, until it is answered."""
     return open_turns.get((link.memory.database.name, user_id)) or []
 
 
-def catch_up(link: Link, user_id: str, asked: Sequence[str | None]) -> None:
+def catch_up(link: Settings, user_id: str, asked: Sequence[str | None]) -> None:
     """A question is embedded with its answer. If another comes first, it may never get one."""
     if (earlier := questions_in_flight(link, user_id)) and set(earlier).isdisjoint(asked):
         embed(link, user_id)
 
 
-def embed(link: Link, user_id: str, turns: int = 1) -> None:
+def embed(link: Settings, user_id: str, turns: int = 1) -> None:
     """Ends a turn, or several that came at once."""
     open_turns.put((link.memory.database.name, user_id), None)
     if link.remember is not False:
@@ -94,7 +93,7 @@ def embed(link: Link, user_id: str, turns: int = 1) -> None:
             warnings.warn(f"The turn is stored, but not embedded yet. {error}", RawRAGWarning, stacklevel=2)
 
 
-def withdraw(link: Link, user_id: str, ids: Sequence[str]) -> None:
+def withdraw(link: Settings, user_id: str, ids: Sequence[str]) -> None:
     """Erases what is stored of a turn that asked to forget, since it names the fact again."""
     if link.remember is not False and link.memory.forget(user_id=user_id, message_ids=ids, dry_run=True):
         link.memory.forget(user_id=user_id, message_ids=ids)
@@ -114,7 +113,7 @@ def _sift(
     erased = log.erased_among(connection, user_id, [*candidates, *(answering or ())])
     if not erased.isdisjoint(answering or ()):
         return ids, []
-    waiting: list[Record] = []
+    waiting: list[StoredMessage] = []
     if answering is not None and any(message.role == "user" and message.id not in stored for message in batch):
         waiting = unanswered(connection, user_id, session_id)
     new = []
@@ -134,7 +133,7 @@ def _sift(
     return ids, new
 
 
-def unanswered(connection: Connection, user_id: str, session_id: str) -> list[Record]:
+def unanswered(connection: Connection, user_id: str, session_id: str) -> list[StoredMessage]:
     """The user's last messages in the session, if nothing but steps towards an answer has followed them."""
     for most in (1, threads.LONGEST_EXCHANGE):  # the very last is usually an answer
         rows = threads.last_rows(connection, user_id, session_id, most)[::-1]
@@ -144,12 +143,12 @@ def unanswered(connection: Connection, user_id: str, session_id: str) -> list[Re
     return [row for row in tail if row.role == "user"]
 
 
-def _repeats(message: Message, row: Record) -> bool:
+def _repeats(message: Message, row: StoredMessage) -> bool:
     notes = (message.metadata or {}).get(OURS, {})
     return (message.role, message.content) == (row.role, row.content) and notes == notes_of(row)
 
 
-def notes_of(row: Record) -> dict[str, Any]:
+def notes_of(row: StoredMessage) -> dict[str, Any]:
     notes = row.metadata and row.details()["metadata"].get(OURS)
     return notes if isinstance(notes, dict) else {}
 

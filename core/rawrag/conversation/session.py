@@ -8,26 +8,28 @@ from dataclasses import replace
 
 from rawrag.conversation import recording, window
 from rawrag.conversation.copies import Copies
-from rawrag.conversation.link import Link
 from rawrag.conversation.recalling import Prompt, Recalled, let_go, recall_once
+from rawrag.conversation.settings import Settings
 from rawrag.conversation.transcript import Revive, Transcript
-from rawrag.conversation.utterances import Turn, Utterance, asks_to_forget, name_results, steps, turns
+from rawrag.conversation.utterances import ThreadMessage, Turn, asks_to_forget, name_results, steps, turns
 from rawrag.messages import Message, check_id
 
 
 class Session:
     """Its recent turns are in the store, so they outlast the object and the process."""
 
-    def __init__(self, link: Link, user_id: str | None, session_id: str | None, revive: Revive | None = None) -> None:
+    def __init__(
+        self, link: Settings, user_id: str | None, session_id: str | None, revive: Revive | None = None
+    ) -> None:
         self.link = link
         self.user_id = check_id(user_id, "user_id")
         self.id = secrets.token_hex(16) if session_id is None else check_id(session_id, "session_id")
         self._transcript = Transcript(link, self.user_id, self.id, revive)
         self._copies = Copies(self.user_id, self.id)
-        self._asked: Utterance | None = None  # the question that was put here, until its answer is
+        self._asked: ThreadMessage | None = None  # the question that was put here, until its answer is
         self._lock = threading.RLock()
 
-    def put(self, utterances: Sequence[Utterance]) -> None:
+    def put(self, utterances: Sequence[ThreadMessage]) -> None:
         with self._lock:
             with self.link.outages():
                 said = turns(self._prepared(utterances))
@@ -50,7 +52,7 @@ class Session:
                 current = [each for step in steps(past.pop()) if step[0].role != "tool" for each in step]
             elif self._asked and question == self._asked.text:  # one of its own tools has erased it
                 current = [self._asked]
-            asked = current[0] if current else None if question is None else Utterance("user", question)
+            asked = current[0] if current else None if question is None else ThreadMessage("user", question)
             if asked and not current:
                 recording.catch_up(link, self.user_id, ())
 
@@ -67,7 +69,7 @@ class Session:
         held = list(self._transcript.held)
         return Prompt(held, turns(held)[-1][0] if held and _is_open(turns(held)[-1]) else None, Recalled())
 
-    def everything(self) -> list[Utterance]:
+    def everything(self) -> list[ThreadMessage]:
         """Since the last reset, and with no excerpts."""
         with self._lock, self.link.outages():
             instructions, past = _apart(self._transcript.read())
@@ -77,7 +79,7 @@ class Session:
             return shown
         return list(self._transcript.held)
 
-    def set(self, utterances: Sequence[Utterance], *, only_if_new: bool = False) -> None:
+    def set(self, utterances: Sequence[ThreadMessage], *, only_if_new: bool = False) -> None:
         """Makes these the recent turns. It erases nothing, and stores only what the session has never had."""
         with self._lock:
             self._asked = None
@@ -125,18 +127,18 @@ class Session:
             self._asked = None
             recording.embed(self.link, self.user_id)
 
-    def _put_past(self, said: list[Utterance]) -> None:
+    def _put_past(self, said: list[ThreadMessage]) -> None:
         name_results(said)
         messages, unstored = self._as_messages(said, interim=False)
         recording.record(self.link, self.user_id, self.id, messages)
         self._transcript.hold(said, unstored)
         recording.embed(self.link, self.user_id, len(turns(said)))
 
-    def _as_messages(self, said: Turn, interim: bool) -> tuple[list[Message], frozenset[Utterance]]:
+    def _as_messages(self, said: Turn, interim: bool) -> tuple[list[Message], frozenset[ThreadMessage]]:
         """What to store, and the utterances that are left over."""
         messages, unstored = [], []
         for step in steps(said):
-            carried: list[Utterance] = []
+            carried: list[ThreadMessage] = []
             for utterance in step:
                 if not recording.may_store(self.link, self.user_id, self.id, utterance):
                     unstored.append(utterance)
@@ -148,7 +150,7 @@ class Session:
             unstored += carried
         return messages, frozenset(unstored)
 
-    def _prepared(self, utterances: Iterable[Utterance]) -> list[Utterance]:
+    def _prepared(self, utterances: Iterable[ThreadMessage]) -> list[ThreadMessage]:
         """With ids, and without our own excerpts or replies that hold nothing."""
         prepared = []
         for utterance in utterances:
@@ -163,7 +165,7 @@ def _is_open(turn: Turn) -> bool:
     return turn[0].role == "user" and not turn[-1].is_reply
 
 
-def _apart(utterances: list[Utterance]) -> tuple[list[Utterance], list[Turn]]:
+def _apart(utterances: list[ThreadMessage]) -> tuple[list[ThreadMessage], list[Turn]]:
     """The instructions, and the turns."""
     instructions = [utterance for utterance in utterances if utterance.role == "system"]
     return instructions, turns(utterance for utterance in utterances if utterance.role != "system")

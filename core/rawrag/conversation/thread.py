@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from rawrag.conversation import recording, window
-from rawrag.conversation.link import Link
 from rawrag.conversation.recalling import Prompt, Recalled, let_go, recall_once
-from rawrag.conversation.utterances import Turn, Utterance, asks_to_forget, name_results, turns, uses_our_tools
+from rawrag.conversation.settings import Settings
+from rawrag.conversation.utterances import ThreadMessage, Turn, asks_to_forget, name_results, turns, uses_our_tools
 from rawrag.store import log, threads
 
 
@@ -14,12 +14,12 @@ from rawrag.store import log, threads
 class Thread:
     """`delegated` if the questions come from another agent, and not from the user."""
 
-    link: Link
+    link: Settings
     user_id: str
     session_id: str | None
     delegated: bool = False
 
-    def prompt(self, past: list[Utterance], current: list[Utterance]) -> Prompt:
+    def prompt(self, past: list[ThreadMessage], current: list[ThreadMessage]) -> Prompt:
         """Stores the turn so far, and chooses what the model sees."""
         name_results(current)
         question = _last_question(current) or _last_question(past)
@@ -34,7 +34,7 @@ class Thread:
             return Prompt(kept, _last_question(kept), recalled)
         return Prompt(past + current, None, Recalled())
 
-    def finish(self, current: list[Utterance]) -> None:
+    def finish(self, current: list[ThreadMessage]) -> None:
         """Stores what came after the model's last prompt. All before it was stored as the model saw it."""
         name_results(current)
         last = max((at for at, utterance in enumerate(current) if utterance.role == "assistant"), default=len(current))
@@ -44,7 +44,7 @@ class Thread:
             if not self.delegated:
                 recording.embed(self.link, self.user_id)
 
-    def bring(self, utterances: list[Utterance]) -> None:
+    def bring(self, utterances: list[ThreadMessage]) -> None:
         """Stores a thread's past."""
         name_results(utterances)
         said = [utterance for turn in turns(utterances) if not asks_to_forget(turn) for utterance in turn]
@@ -60,7 +60,7 @@ class Thread:
         asked = [utterance.id for utterance in turn if utterance.role == "user" and utterance.id]
         return recording.record(self.link, self.user_id, self.session_id, messages, answering=asked)
 
-    def _storable(self, utterances: Sequence[Utterance]) -> list[Utterance]:
+    def _storable(self, utterances: Sequence[ThreadMessage]) -> list[ThreadMessage]:
         said = (
             replace(
                 utterance,
@@ -127,7 +127,7 @@ class Thread:
                 aliases.get(id, id) for id in log.erased_among(connection, self.user_id, [*missing, *aliases])
             }
 
-    def _copies(self, resent: list[Utterance]) -> list[str]:
+    def _copies(self, resent: list[ThreadMessage]) -> list[str]:
         """The stored messages that a caller has sent again under new ids."""
         if not (texts := {utterance.text for utterance in resent if utterance.text and utterance.role != "system"}):
             return []
@@ -136,5 +136,5 @@ class Thread:
         return [row.id for row in rows if row.content in texts]
 
 
-def _last_question(utterances: Sequence[Utterance]) -> Utterance | None:
+def _last_question(utterances: Sequence[ThreadMessage]) -> ThreadMessage | None:
     return next((utterance for utterance in reversed(utterances) if utterance.role == "user"), None)

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from rawrag.conversation.link import Link
 from rawrag.conversation.recalling import best_hits
 from rawrag.conversation.recording import questions_in_flight
+from rawrag.conversation.settings import Settings
 from rawrag.errors import InputError
 from rawrag.messages import encodable, kind_of
 from rawrag.store import archive, log, threads
-from rawrag.store.log import Record
+from rawrag.store.log import StoredMessage
 
 MOST_RESULTS = MOST_IDS = 10
 
@@ -34,7 +34,7 @@ _SHORT_ID = re.compile(r"m([0-9]{1,15})-[0-9a-f]{6}")
 forget_calls: ContextVar[list[str] | None] = ContextVar("rawrag_forget_calls", default=None)
 
 
-def search(link: Link, user_id: str, query: str) -> list[dict[str, Any]]:
+def search(link: Settings, user_id: str, query: str) -> list[dict[str, Any]]:
     """Excerpts, best first. Only the user's own have an id: what is shared with them isn't theirs to erase."""
     hits = best_hits(link, user_id, query, MOST_RESULTS, exclude=questions_in_flight(link, user_id))
     own = [hit.message_ids[0] for hit in hits if hit.user_id == user_id]
@@ -55,12 +55,12 @@ def search(link: Link, user_id: str, query: str) -> list[dict[str, Any]]:
     return [{name: value for name, value in each.items() if value is not None} for each in found]
 
 
-def search_text(link: Link, user_id: str, query: str) -> str:
+def search_text(link: Settings, user_id: str, query: str) -> str:
     """One line of JSON for each excerpt, so that no stored text can pass for another excerpt or its id."""
     return "\n".join(json.dumps(each, ensure_ascii=False) for each in search(link, user_id, query)) or "Nothing found."
 
 
-def forget(link: Link, user_id: str, ids: Sequence[str]) -> int:
+def forget(link: Settings, user_id: str, ids: Sequence[str]) -> int:
     """Erases the exchanges that the search's ids point at, since a reply so often repeats the fact. All or none."""
     if (calls := forget_calls.get()) is not None:
         calls.append(user_id)
@@ -83,7 +83,7 @@ def forget(link: Link, user_id: str, ids: Sequence[str]) -> int:
     return link.memory.forget(user_id=user_id, message_ids=doomed)
 
 
-def forget_text(link: Link, user_id: str, ids: Sequence[str]) -> str:
+def forget_text(link: Settings, user_id: str, ids: Sequence[str]) -> str:
     """Words for the model, which can mend a wrong call if it is told what was wrong."""
     try:
         count = forget(link, user_id, ids)
@@ -92,13 +92,13 @@ def forget_text(link: Link, user_id: str, ids: Sequence[str]) -> str:
     return f"Erased {count} message{'s' * (count != 1)}. Don't repeat what was erased."
 
 
-def _short_id(record: Record) -> str:
+def _short_id(record: StoredMessage) -> str:
     """The message's place, and a check that a model can't make up or reach by counting."""
     check = hashlib.sha256(f"{record.user_id}\0{record.id}\0{record.created_at}".encode()).hexdigest()
     return f"m{record.place}-{check[:6]}"
 
 
-def _exchange(record: Record, before: Sequence[Record], after: Sequence[Record]) -> list[str]:
+def _exchange(record: StoredMessage, before: Sequence[StoredMessage], after: Sequence[StoredMessage]) -> list[str]:
     """The user's message, and what followed it up to their next. Each side is given nearest first."""
     ids = [record.id]
     if kind_of(record.role) == "summary":

@@ -8,7 +8,7 @@ SEARCH_TOOL, FORGET_TOOL = "search_memory", "forget_memory"
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class Utterance:
+class ThreadMessage:
     """`role` is user, assistant or tool; or system for what nobody said, such as an instruction or a summary."""
 
     role: str
@@ -26,10 +26,10 @@ class Utterance:
         return self.role == "assistant" and not self.calls
 
 
-Turn = list[Utterance]
+Turn = list[ThreadMessage]
 
 
-def turns(utterances: Iterable[Utterance]) -> list[Turn]:
+def turns(utterances: Iterable[ThreadMessage]) -> list[Turn]:
     """Each message of the user's begins a turn."""
     found: list[Turn] = []
     for utterance in utterances:
@@ -54,19 +54,19 @@ def is_whole(step: Turn) -> bool:
     return step[0].role != "tool" and step[0].calls.keys() == {result.answers for result in step[1:]}
 
 
-def uses_our_tools(utterance: Utterance) -> bool:
+def uses_our_tools(utterance: ThreadMessage) -> bool:
     return not {SEARCH_TOOL, FORGET_TOOL}.isdisjoint(tool_names(utterance))
 
 
-def asks_to_forget(turn: Sequence[Utterance]) -> bool:
+def asks_to_forget(turn: Sequence[ThreadMessage]) -> bool:
     return any(FORGET_TOOL in tool_names(utterance) for utterance in turn)
 
 
-def tool_names(utterance: Utterance) -> Iterable[str | None]:
+def tool_names(utterance: ThreadMessage) -> Iterable[str | None]:
     return [utterance.name] if utterance.role == "tool" else utterance.calls.values()
 
 
-def name_results(utterances: Iterable[Utterance]) -> None:
+def name_results(utterances: Iterable[ThreadMessage]) -> None:
     """Gives each result the name of its tool, which not every framework does."""
     names: dict[str | None, str] = {}
     for utterance in utterances:

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from rawrag.conversation.utterances import Turn, Utterance, asks_to_forget, is_whole, steps, uses_our_tools
-from rawrag.tokens import LONGEST_TOKEN, Counter
+from rawrag.conversation.utterances import ThreadMessage, Turn, asks_to_forget, is_whole, steps, uses_our_tools
+from rawrag.text.tokens import LONGEST_TOKEN, Counter
 
 MESSAGE_TOKENS = 4  # what a chat format spends around each message
 
@@ -18,7 +18,7 @@ def presentable(turn: Turn) -> Turn:
     return [utterance for step in steps(turn) if is_whole(step) and not uses_our_tools(step[0]) for utterance in step]
 
 
-def size(utterances: Iterable[Utterance], count: Counter, most: float = math.inf) -> int:
+def size(utterances: Iterable[ThreadMessage], count: Counter, most: float = math.inf) -> int:
     """In tokens. Past `most` it is only an estimate."""
     texts = [utterance.text + utterance.arguments for utterance in utterances]
     if (characters := sum(map(len, texts))) > most * LONGEST_TOKEN:

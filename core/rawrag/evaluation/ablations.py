@@ -6,7 +6,7 @@ from typing import Any
 
 from rawrag import Preset, Windows
 from rawrag.evaluation.intervals import percent
-from rawrag.evaluation.recalling import Method
+from rawrag.evaluation.methods import Method
 from rawrag.evaluation.retrieval import Scored, grouped, summarise
 
 OTHER_WINDOWS = (Windows(128, 32), Windows(512, 32), Windows(256, 0), Windows(256, 64))
@@ -15,7 +15,7 @@ OTHER_WINDOWS = (Windows(128, 32), Windows(512, 32), Windows(256, 0), Windows(25
 def variants(name: str, preset: Preset, max_tokens: int | None) -> list[Method]:
     """The preset itself, then the Raw-RAG paper's changes to windows, or else each signal dropped in turn."""
     changed = {"no reranker": replace(preset, reranker=None)} if preset.reranker else {}
-    if isinstance(preset.chunker, Windows):
+    if preset.chunker.crosses_messages:
         changed["one window"] = replace(preset, keep=1)
         changed |= {f"windows of {w.tokens}, overlap {w.overlap}": replace(preset, chunker=w) for w in OTHER_WINDOWS}
     else:

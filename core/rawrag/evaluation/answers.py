@@ -4,10 +4,10 @@ import json
 import re
 from collections import Counter
 
-from rawrag.endpoint import CallError, Reply
 from rawrag.evaluation.calls import Model
 from rawrag.evaluation.coverage import words
 from rawrag.evaluation.trials import Run, briefing
+from rawrag.models.endpoint import CallError, Reply
 
 MEASURES = ("accuracy", "f1")
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from rawrag.endpoint import Endpoint, Reply
 from rawrag.errors import InputError
+from rawrag.models.endpoint import Endpoint, Reply
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from rawrag.evaluation.cases import Question
 from rawrag.evaluation.coverage import covered
 from rawrag.evaluation.intervals import percent
-from rawrag.evaluation.recalling import Method, Recalled
+from rawrag.evaluation.methods import Method, Retrieval
 
 T = TypeVar("T")
 K = TypeVar("K")
@@ -40,7 +40,7 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return groups
 
 
-def score(recalled: Recalled) -> Scored:
+def score(recalled: Retrieval) -> Scored:
     question, context = recalled.question, recalled.context
     return Scored(
         recalled.case,

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from rawrag.endpoint import CallError
 from rawrag.evaluation.calls import Model, Usage, concurrently
 from rawrag.evaluation.cases import Case, Sessions
-from rawrag.evaluation.recalling import Method, recall_all
+from rawrag.evaluation.methods import Method, recall_all
 from rawrag.evaluation.trials import Trial, transcript
+from rawrag.models.endpoint import CallError
 
 SUMMARISER = (
     "You keep a summary of what a user has told you, so that you can act for them later. Rewrite the summary to take "

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from rawrag.endpoint import CallError
 from rawrag.evaluation.calls import Model, Usage
 from rawrag.evaluation.cases import Case, Question, Sessions
 from rawrag.evaluation.intervals import percent
-from rawrag.evaluation.recalling import Recalled
+from rawrag.evaluation.methods import Retrieval
 from rawrag.evaluation.retrieval import grouped
+from rawrag.models.endpoint import CallError
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Trial:
     error: str | None = None
 
     @classmethod
-    def of(cls, recalled: Recalled) -> "Trial":
+    def of(cls, recalled: Retrieval) -> "Trial":
         return cls(recalled.case, recalled.question, recalled.method.name, recalled.context.text, recalled.seconds)
 
 

@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 
 from rawrag.models.hub import ModelFiles
 from rawrag.models.runtime import PROBE_SIZE, open_session
+from rawrag.models.vectors import quantize
 
 Array = NDArray[Any]
 FUSED = "com.microsoft"
@@ -84,12 +85,6 @@ def _probe() -> onnx.ModelProto:
     return graph.finished([values], helper.make_tensor_value_info(product, onnx.TensorProto.INT32, None))
 
 
-def _quantize(matrix: Array) -> tuple[Array, Array]:
-    """Int8 rows, and a scale for each."""
-    scales = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / 127
-    return np.rint(matrix / scales[:, None]).astype(np.int8), scales
-
-
 class _Normed(NamedTuple):
     """A layer norm's output, before and after its gain and shift."""
 
@@ -133,7 +128,7 @@ class _Graph:
         )
 
     def embeddings(self, first_position: int) -> _Normed:
-        table, scales = _quantize(self.tensor("embeddings.word_embeddings.weight"))
+        table, scales = quantize(self.tensor("embeddings.word_embeddings.weight"))
         words = self.op("Cast", self.op("Gather", table, "ids"), to=onnx.TensorProto.FLOAT)
         words = self.op("Mul", words, self.op("Gather", scales[:, None], "ids"))
         types = self.op("Gather", self.tensor("embeddings.token_type_embeddings.weight"), "types")
@@ -143,7 +138,7 @@ class _Graph:
 
     def layer(self, state: _Normed, name: str) -> _Normed:
         parts = [self.after(state, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
-        weights, scales = _quantize(np.concatenate([weight for weight, _ in parts]))
+        weights, scales = quantize(np.concatenate([weight for weight, _ in parts]))
         values, scale, zero = self.ops("DynamicQuantizeLinear", state.plain, outputs=3)
         attended = self.op(
             "QAttention",
@@ -188,7 +183,7 @@ class _Graph:
         return weight * state.gain, bias + weight @ state.shift
 
     def linear(self, value: str, weight: Array, bias: Array | str) -> str:
-        weights, scales = _quantize(weight)
+        weights, scales = quantize(weight)
         return self.op("DynamicQuantizeMatMul", value, weights.T, scales, "", bias, domain=FUSED)
 
     def parameters(self, name: str) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from sqlalchemy import Connection, bindparam, func, select, update
 from rawrag.messages import kind_of
 from rawrag.store import log
 from rawrag.store.database import in_groups
-from rawrag.store.log import Record
+from rawrag.store.log import StoredMessage
 from rawrag.store.schema import messages
 
 RETIRED = 0  # places begin at 1
@@ -31,15 +31,15 @@ def superseded_by(place: int) -> int:
     return -place
 
 
-def is_folded(record: Record) -> bool:
+def is_folded(record: StoredMessage) -> bool:
     return (record.folded_into or 0) > 0
 
 
-def is_summary(record: Record) -> bool:
+def is_summary(record: StoredMessage) -> bool:
     return kind_of(record.role) == "summary"
 
 
-def save(connection: Connection, records: Sequence[Record]) -> None:
+def save(connection: Connection, records: Sequence[StoredMessage]) -> None:
     """Stores where these messages now stand. The caller holds the user's lock, and renews their epoch."""
     rows = [{"user": r.user_id, "at": r.place, "since": r.archived_at, "link": r.folded_into} for r in records]
     if rows:
@@ -67,11 +67,11 @@ def release(connection: Connection, user_id: str, keepers: Sequence[int]) -> Non
         connection.execute(linked.values(folded_into=None, archived_at=None))
 
 
-def standing_behind(connection: Connection, user_id: str, keepers: Sequence[int]) -> list[Record]:
+def standing_behind(connection: Connection, user_id: str, keepers: Sequence[int]) -> list[StoredMessage]:
     """The messages for which these stand."""
     of_user = select(messages).where(messages.c.user_id == user_id)
     results = (connection.execute(of_user.where(messages.c.folded_into.in_(group))) for group in in_groups(keepers))
-    return [Record._make(row) for result in results for row in result]
+    return [StoredMessage._make(row) for result in results for row in result]
 
 
 def count(connection: Connection, user_id: str) -> int:

@@ -12,6 +12,8 @@ from sqlalchemy import Connection, Engine, Table, exc
 from rawrag.errors import StoreError
 from rawrag.store import forking
 
+__all__ = ["WRITE_WAIT_SECONDS", "Connection", "Database", "in_groups"]
+
 T = TypeVar("T")
 
 WRITE_WAIT_SECONDS = 300  # long enough to wait out the scrub of a large store

@@ -1,14 +1,14 @@
 """The raw log: messages as they were said."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from rawrag.messages import Message
-from rawrag.store.database import in_groups
+from rawrag.store.database import Database, in_groups
 from rawrag.store.lookup import Lookup
 from rawrag.store.schema import erased, messages
 
@@ -25,7 +25,7 @@ def moment(microseconds: int, zone: tzinfo | None = UTC) -> datetime:
     return (UNIX_EPOCH + microseconds * MICROSECOND).astimezone(zone)
 
 
-class Record(NamedTuple):
+class StoredMessage(NamedTuple):
     """A row of the messages table."""
 
     user_id: str
@@ -44,10 +44,10 @@ class Record(NamedTuple):
     content: str
 
     def __repr__(self) -> str:
-        return f"Record(user_id={self.user_id!r}, id={self.id!r})"
+        return f"StoredMessage(user_id={self.user_id!r}, id={self.id!r})"
 
     @classmethod
-    def of(cls, message: Message, place: int, now: datetime) -> "Record":
+    def of(cls, message: Message, place: int, now: datetime) -> "StoredMessage":
         """The row for a checked message."""
         offset = message.created_at.utcoffset() if message.created_at else None
         return cls(
@@ -94,7 +94,7 @@ _ANY_DATE = messages.c.created_at > -(2**62)  # which lets PostgreSQL use the in
 _INSERT = insert(messages)
 
 
-def append(connection: Connection, records: Sequence[Record]) -> None:
+def append(connection: Connection, records: Sequence[StoredMessage]) -> None:
     connection.execute(_INSERT, [record._asdict() for record in records])
 
 
@@ -104,25 +104,27 @@ def change(connection: Connection, user_id: str, places: Sequence[int], **values
         connection.execute(update(messages).where(messages.c.user_id == user_id, messages.c.place.in_(group)), values)
 
 
-def from_place(connection: Connection, user_id: str, place: int = 0) -> list[Record]:
-    return list(map(Record._make, connection.execute(_FROM_PLACE, {"user": user_id, "place": place}).all()))
+def from_place(connection: Connection, user_id: str, place: int = 0) -> list[StoredMessage]:
+    return list(map(StoredMessage._make, connection.execute(_FROM_PLACE, {"user": user_id, "place": place}).all()))
 
 
-def by_id(connection: Connection, user_id: str, ids: Sequence[str]) -> list[Record]:
-    return list(map(Record._make, _BY_ID.rows(connection, user_id, ids)))
+def by_id(connection: Connection, user_id: str, ids: Sequence[str]) -> list[StoredMessage]:
+    return list(map(StoredMessage._make, _BY_ID.rows(connection, user_id, ids)))
 
 
-def by_place(connection: Connection, user_id: str, places: Sequence[int]) -> list[Record]:
-    return list(map(Record._make, _BY_PLACE.rows(connection, user_id, places)))
+def by_place(connection: Connection, user_id: str, places: Sequence[int]) -> list[StoredMessage]:
+    return list(map(StoredMessage._make, _BY_PLACE.rows(connection, user_id, places)))
 
 
-def latest(connection: Connection, user_id: str, *where: ColumnElement[bool], limit: int | None = None) -> list[Record]:
+def latest(
+    connection: Connection, user_id: str, *where: ColumnElement[bool], limit: int | None = None
+) -> list[StoredMessage]:
     """The matching messages by date and then by arrival; with a limit, the last of them."""
     matching = _OF_USER.where(*(where or [_ANY_DATE]))
     newest_first = matching.order_by(messages.c.created_at.desc(), messages.c.place.desc())
     if limit is not None:
         newest_first = newest_first.limit(min(limit, 2**31 - 1))
-    return list(map(Record._make, reversed(connection.execute(newest_first, {"user": user_id}).all())))
+    return list(map(StoredMessage._make, reversed(connection.execute(newest_first, {"user": user_id}).all())))
 
 
 def sessions(connection: Connection, user_id: str) -> list[str]:
@@ -132,6 +134,35 @@ def sessions(connection: Connection, user_id: str) -> list[str]:
         func.min(messages.c.created_at), func.min(messages.c.place)
     )
     return list(connection.scalars(ordered))
+
+
+def of_session(connection: Connection, user_id: str, session_id: str, first_place: int = 0) -> list[StoredMessage]:
+    """In order of arrival."""
+    where = messages.c.session_id == session_id, messages.c.place >= first_place
+    return sorted(latest(connection, user_id, *where), key=lambda record: record.place)
+
+
+def pages(connection: Connection, user_id: str, size: int = 500) -> Iterator[list[StoredMessage]]:
+    """All of a user's messages, in order of arrival."""
+    wanted = {"user": user_id, "place": 0}
+    while page := list(map(StoredMessage._make, connection.execute(_FROM_PLACE.limit(size), wanted))):
+        yield page
+        wanted["place"] = page[-1].place + 1
+
+
+def remove(connection: Connection, user_id: str, places: Sequence[int]) -> list[StoredMessage]:
+    gone = delete(messages).where(messages.c.user_id == user_id).returning(messages)
+    results = (connection.execute(gone.where(messages.c.place.in_(group))) for group in in_groups(places))
+    return [StoredMessage._make(row) for result in results for row in result]
+
+
+def mark_erased(database: Database, connection: Connection, user_id: str, ids: Sequence[str]) -> None:
+    if marks := [{"user_id": user_id, "id": id} for id in ids]:
+        connection.execute(database.insert(erased).on_conflict_do_nothing(), marks)
+
+
+def all_erased(connection: Connection, user_id: str) -> list[str]:
+    return sorted(connection.scalars(select(erased.c.id).filter_by(user_id=user_id)))
 
 
 def erased_among(connection: Connection, user_id: str, ids: Sequence[str]) -> set[str]:

@@ -1,14 +1,14 @@
 """Passages, with their terms and vectors: all that is derived from the log."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
-from rawrag.chunker import Passage, Span
 from rawrag.store.database import in_groups
 from rawrag.store.schema import messages, passages
+from rawrag.text.chunker import Passage, Span
 
 USERS_WORDS, OTHERS_WORDS = 1, 0  # the higher rank is embedded first
 
@@ -89,6 +89,12 @@ def drop_last(connection: Connection, user_id: str, session_id: str) -> tuple[in
 def changed(connection: Connection, user_id: str, seen: int) -> Sequence[Any]:
     """Rows of place, start, stop, more, terms and vector, written after the sequence `seen`."""
     return connection.execute(_CHANGED, {"user": user_id, "seen": seen}).all()
+
+
+def vectors(connection: Connection, user_id: str, at_once: int) -> Iterator[Sequence[Any]]:
+    """Rows of place, length and vector."""
+    query = select(passages.c.place, passages.c.stop - passages.c.start, passages.c.vector).where(_OF_USER)
+    return connection.execute(query, {"user": user_id}).partitions(at_once)
 
 
 def waiting(connection: Connection, user_id: str, lowest_rank: int, first_place: int, most: int) -> list[Waiting]:

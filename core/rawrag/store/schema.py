@@ -64,7 +64,7 @@ users = Table(
     Column("sequence", BigInteger, nullable=False),  # grows with each write: a reader loads what changed since
     Column("epoch", BigInteger, nullable=False),  # random, and renewed when rows go or change: a reader starts again
     Column("places", BigInteger, nullable=False),  # the last place given to a message; none is ever reused
-    Column("recipe", Text, nullable=False),  # the chunker and embedder that made the passages; empty if they are stale
+    Column("recipe", Text, key="indexer", nullable=False),  # what made the passages; empty if they are stale
     Column("width", Integer),  # of the vectors
     Column("regrets", BigInteger, nullable=False, default=0),
 )

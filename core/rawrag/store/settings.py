@@ -5,6 +5,8 @@ from sqlalchemy import Connection, bindparam, select
 from rawrag.store.database import Database
 from rawrag.store.schema import settings
 
+INDEXER = "recipe"  # the name under which format 1 recorded the chunker and embedder
+
 _GET = select(settings.c.value).where(settings.c.name == bindparam("name"))
 
 

@@ -10,14 +10,14 @@ from sqlalchemy import Connection, bindparam, case, exists, select, update
 from rawrag.store.database import Database, in_groups
 from rawrag.store.schema import messages, users
 
-STALE = ""  # as a user's recipe, it has their passages made again at their next call
+STALE = ""  # as a user's indexer, it has their passages made again at their next call
 
 
 class State(NamedTuple):
     sequence: int
     epoch: int
     places: int
-    recipe: str
+    indexer: str
     width: int | None
 
 
@@ -50,8 +50,8 @@ def lock(connection: Connection, user_id: str, places: int = 0) -> State | None:
     return State(*row) if row else None
 
 
-def create(database: Database, connection: Connection, user_id: str, recipe: str) -> None:
-    row = {"user_id": user_id, "sequence": 0, "epoch": secrets.randbits(63), "places": 0, "recipe": recipe}
+def create(database: Database, connection: Connection, user_id: str, indexer: str) -> None:
+    row = {"user_id": user_id, "sequence": 0, "epoch": secrets.randbits(63), "places": 0, "indexer": indexer}
     connection.execute(database.insert(users).on_conflict_do_nothing(), row)
 
 
@@ -67,3 +67,23 @@ def renew_epoch(connection: Connection, user_id: str) -> None:
 def listed(connection: Connection) -> list[str]:
     has_messages = exists().where(messages.c.user_id == users.c.user_id)
     return sorted(connection.scalars(select(users.c.user_id).where(has_messages)))
+
+
+def regrets(connection: Connection, user_id: str | None) -> dict[str, int]:
+    """Of one user or of all, those whose messages are all erased among them."""
+    chosen = select(users.c.user_id, users.c.regrets)
+    return dict(
+        sorted(map(tuple, connection.execute(chosen if user_id is None else chosen.filter_by(user_id=user_id))))
+    )
+
+
+def raise_regrets(connection: Connection, user_id: str, regrets: int) -> None:
+    connection.execute(
+        update(users).filter_by(user_id=user_id).where(users.c.regrets < regrets).values(regrets=regrets)
+    )
+
+
+def outdated(connection: Connection, indexer: str, width: int) -> Sequence[str]:
+    """Those whose passages another indexer made. A model can change its width and keep its name."""
+    connection.execute(update(users).where(users.c.width != width).values(indexer=STALE))
+    return connection.scalars(select(users.c.user_id).where(users.c.indexer != indexer)).all()

@@ -4,12 +4,12 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import BigInteger, Connection, bindparam, case, select
+from sqlalchemy import BigInteger, Connection, bindparam, case, delete, select
 
 from rawrag.policy import DAY
 from rawrag.store import schema, users
 from rawrag.store.database import Database, in_groups
-from rawrag.store.log import Record
+from rawrag.store.log import StoredMessage
 
 Uses = dict[int, tuple[int, int]]
 """For a message's place: how often it was used, and when last."""
@@ -22,7 +22,23 @@ def stored(connection: Connection, user_id: str, places: Sequence[int] | None = 
     return {place: (times, last) for query in queries for place, times, last in connection.execute(query)}
 
 
-def usage(record: Record, folded: Sequence[Record], uses: Uses, now: int) -> tuple[float, int]:
+def put(connection: Connection, user_id: str, uses: Uses) -> None:
+    """For messages that have no count yet."""
+    if rows := [
+        {"user_id": user_id, "place": at, "times": times, "last_used_at": last} for at, (times, last) in uses.items()
+    ]:
+        connection.execute(schema.uses.insert(), rows)
+
+
+def drop(connection: Connection, user_id: str, places: Sequence[int] | None = None) -> None:
+    every = delete(schema.uses).filter_by(user_id=user_id)
+    for query in (
+        [every] if places is None else [every.where(schema.uses.c.place.in_(group)) for group in in_groups(places)]
+    ):
+        connection.execute(query)
+
+
+def usage(record: StoredMessage, folded: Sequence[StoredMessage], uses: Uses, now: int) -> tuple[float, int]:
     """Days since a message was last said or used, and how often it was used or said again, with all it stands for."""
     used = [uses[each.place] for each in (record, *folded) if each.place in uses]
     last = max([record.created_at, *(when for _, when in used)])

@@ -7,14 +7,14 @@ from rawrag.errors import InputError
 from rawrag.messages import Message, check_count, check_id, check_ids, check_message, check_optional_id
 from rawrag.store.log import PINNED, PINNED_ALWAYS, instant
 from rawrag.transfer.formats.fields import Fields, date_of
-from rawrag.transfer.formats.plain import UPKEEP
+from rawrag.transfer.formats.plain import BOOKKEEPING
 
 PINS = {PINNED: "pinned", PINNED_ALWAYS: "always"}
 _LARGEST_COUNT = 1 << 62
 
 
 @dataclass(frozen=True)
-class Upkeep:
+class Bookkeeping:
     """What a store knows of a message, and only its export carries."""
 
     dated_by_store: bool = False
@@ -32,7 +32,7 @@ class Upkeep:
         return self.folded_into or self.superseded_by
 
     @classmethod
-    def of(cls, fields: Fields) -> "Upkeep":
+    def of(cls, fields: Fields) -> "Bookkeeping":
         pin = next((number for number, name in PINS.items() if name == fields.get("pin")), 0)
         if fields.get("pin") and not pin:
             raise InputError('pin must be "pinned" or "always".')
@@ -49,11 +49,11 @@ class Upkeep:
         )
 
 
-class Said(NamedTuple):
+class ImportedMessage(NamedTuple):
     user_id: str
     id: str
     message: Message
-    upkeep: Upkeep | None
+    bookkeeping: Bookkeeping | None
 
 
 class Erased(NamedTuple):
@@ -75,7 +75,7 @@ class Window(NamedTuple):
     kept: list[str]
 
 
-Entry = Said | Erased | Regrets | Window
+Entry = ImportedMessage | Erased | Regrets | Window
 
 
 def entry_of(fields: Fields, user_id: str) -> Entry:
@@ -86,9 +86,9 @@ def entry_of(fields: Fields, user_id: str) -> Entry:
             session_id, after = (check_optional_id(window.get(key), key) for key in ("session_id", "after"))
             return Window(user_id, session_id or "", after, check_ids(window["kept"], "kept"))
         return Regrets(user_id, _count(fields, "regrets"))
-    upkeep = {key: fields.pop(key) for key in UPKEEP if key in fields}
+    bookkeeping = {key: fields.pop(key) for key in BOOKKEEPING if key in fields}
     message = check_message(fields, user_id, None, None)
-    return Said(user_id, fields["id"], message, Upkeep.of(upkeep) if upkeep else None)
+    return ImportedMessage(user_id, fields["id"], message, Bookkeeping.of(bookkeeping) if bookkeeping else None)
 
 
 def _count(fields: Fields, key: str) -> int:

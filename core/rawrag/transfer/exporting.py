@@ -6,45 +6,29 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, select
-
 from rawrag.errors import InputError
 from rawrag.memory import Memory
 from rawrag.messages import check_optional_id
-from rawrag.store import archive, log, schema, threads
-from rawrag.store.log import Record, moment
-from rawrag.store.schema import erased, messages, users, uses
+from rawrag.store import archive
+from rawrag.store.log import moment
+from rawrag.store.reader import Reader
 from rawrag.transfer.entries import PINS
 
 # JSON allows these raw, but a terminal obeys them, a line reader splits at them, or UTF-8 can't hold them.
 _ESCAPED = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
-_keepers, _keeper_place = messages.alias(), func.abs(messages.c.folded_into)
-_PAGE = (
-    select(messages, _keepers.c.id, uses.c.times, uses.c.last_used_at)
-    .select_from(messages)
-    .outerjoin(_keepers, (_keepers.c.user_id == messages.c.user_id) & (_keepers.c.place == _keeper_place))
-    .outerjoin(uses, (uses.c.user_id == messages.c.user_id) & (uses.c.place == messages.c.place))
-    .where(messages.c.user_id == bindparam("user"), messages.c.place > bindparam("after"))
-    .order_by(messages.c.place)
-    .limit(500)
-)
-
 
 def export_lines(memory: Memory, *, user_id: str | None = None) -> Iterator[str]:
     """The store at one moment, user by user, and each user's messages in order of arrival. Each line has its end."""
-    chosen = select(users.c.user_id, users.c.regrets)
-    if check_optional_id(user_id, "user_id"):
-        chosen = chosen.filter_by(user_id=user_id)
+    check_optional_id(user_id, "user_id")
     memory.flush_uses()
-    with memory.database.snapshot() as connection:
-        for user, regrets in sorted(map(tuple, connection.execute(chosen))):
-            yield from map(json_line, _messages(connection, user))
-            for id in sorted(connection.scalars(select(erased.c.id).filter_by(user_id=user))):
-                yield json_line({"user_id": user, "erased": id})
-            yield from (json_line({"user_id": user, "window": window}) for window in _windows(connection, user))
-            if regrets:
-                yield json_line({"user_id": user, "regrets": regrets})
+    for stored in memory.reading_each(user_id):
+        owner = {"user_id": stored.user_id}
+        yield from map(json_line, _messages(stored))
+        yield from (json_line(owner | {"erased": id}) for id in stored.all_erased())
+        yield from (json_line(owner | {"window": window}) for window in _windows(stored))
+        if regrets := stored.regrets():
+            yield json_line(owner | {"regrets": regrets})
 
 
 def export_file(memory: Memory, path: str | os.PathLike[str], *, user_id: str | None = None) -> None:
@@ -65,13 +49,13 @@ def json_line(value: object) -> str:
     return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False)) + "\n"
 
 
-def _messages(connection: Connection, user_id: str) -> Iterator[dict[str, Any]]:
-    after = 0
-    while rows := connection.execute(_PAGE, {"user": user_id, "after": after}).all():
-        for *columns, keeper, times, last_used_at in rows:
-            record = Record._make(columns)
-            after = record.place
-            upkeep = {
+def _messages(stored: Reader) -> Iterator[dict[str, Any]]:
+    for page in stored.pages():
+        uses = stored.uses([record.place for record in page])
+        keepers = {each.place: each.id for each in stored.by_place([abs(record.folded_into or 0) for record in page])}
+        for record in page:
+            keeper, (times, last_used_at) = keepers.get(abs(record.folded_into or 0)), uses.get(record.place, (0, None))
+            bookkeeping = {
                 "dated_by_store": record.utc_offset is None,
                 "pin": PINS.get(record.pin),
                 "archived_at": _date(record.archived_at),
@@ -82,18 +66,16 @@ def _messages(connection: Connection, user_id: str) -> Iterator[dict[str, Any]]:
             }
             fields = {"id": record.id, "content": record.content, **record.details()}
             fields["created_at"] = fields["created_at"].isoformat()
-            yield fields | {key: value for key, value in upkeep.items() if value}
+            yield fields | {key: value for key, value in bookkeeping.items() if value}
 
 
-def _windows(connection: Connection, user_id: str) -> Iterator[dict[str, Any]]:
+def _windows(stored: Reader) -> Iterator[dict[str, Any]]:
     """By ids, since places are another store's own."""
-    for session_id in sorted(connection.scalars(select(schema.threads.c.session_id).filter_by(user_id=user_id))):
-        mark = threads.mark(connection, user_id, session_id)
-        ids = {record.place: record.id for record in log.by_place(connection, user_id, mark.kept)}
-        in_session = select(messages.c.id).filter_by(user_id=user_id, session_id=session_id)
-        last = in_session.where(messages.c.place <= mark.after).order_by(messages.c.place.desc()).limit(1)
+    for session_id in stored.marked_sessions():
+        mark = stored.mark(session_id)
+        ids = {record.place: record.id for record in stored.by_place(mark.kept)}
         kept = [ids[place] for place in mark.kept if place in ids]
-        yield {"session_id": session_id, "after": connection.scalar(last), "kept": kept}
+        yield {"session_id": session_id, "after": stored.last_id_up_to(session_id, mark.after), "kept": kept}
 
 
 def _date(instant: int | None) -> str | None:

@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
-from rawrag.embedding import Embedding
 from rawrag.errors import InputError
 from rawrag.memory import Memory
 from rawrag.messages import check_optional_id
-from rawrag.store import passages
 from rawrag.transfer import files, reading
-from rawrag.transfer.entries import Entry, Said
+from rawrag.transfer.entries import Entry, ImportedMessage
 from rawrag.transfer.merging import Merge
 from rawrag.transfer.summary import Summary
 
@@ -71,7 +69,7 @@ class CheckedFile:
 
     def store(self, memory: Memory, *, include_forgotten: bool, embed: bool) -> Summary:
         summary = Summary(users=sorted(set(self._owners.values())))
-        memory.recipe.count  # noqa: B018 (loads the model before the store is locked)
+        memory.indexer.embedder  # noqa: B018 (loads the model before the store is locked)
         merges = {user_id: Merge(memory, user_id, summary, include_forgotten) for user_id in summary.users}
         done = 0
         for batch in self._batches(summary):
@@ -92,10 +90,13 @@ class CheckedFile:
         count = characters = 0
         for entry in reading.entries(self._path, summary, self._name):
             if entry.user_id not in self._owners:
-                summary.skipped["of other users"] += isinstance(entry, Said)
+                summary.skipped["of other users"] += isinstance(entry, ImportedMessage)
                 continue
             batch.setdefault(self._owners[entry.user_id], []).append(entry)
-            count, characters = count + 1, characters + (len(entry.message.content) if isinstance(entry, Said) else 0)
+            count, characters = (
+                count + 1,
+                characters + (len(entry.message.content) if isinstance(entry, ImportedMessage) else 0),
+            )
             if count >= BATCH_ENTRIES or characters >= BATCH_CHARACTERS:
                 yield batch
                 batch, count, characters = {}, 0, 0
@@ -109,7 +110,7 @@ class CheckedFile:
             self._progress("Embedding", done := done + count, total)
 
         advance(0)
-        Embedding(memory.database, memory.recipe, progress=advance).run(user_ids)
+        memory.embed_users(user_ids, advance)
 
 
 def _owners(named: set[str], user_id: str | None, name: str) -> dict[str, str]:
@@ -131,5 +132,4 @@ def _owners(named: set[str], user_id: str | None, name: str) -> dict[str, str]:
 
 
 def _waiting(memory: Memory, user_ids: list[str]) -> int:
-    with memory.database.read() as connection:
-        return sum(passages.count_waiting(connection, user_id).get(user_id, 0) for user_id in user_ids)
+    return sum(reader.waiting() for user_id in user_ids for reader in memory.reading_each(user_id))

@@ -8,16 +8,16 @@ from statistics import fmean
 from typing import Any, cast
 
 from rawrag import Preset
-from rawrag.endpoint import Reply
 from rawrag.evaluation.actions.tools import TOOLS
 from rawrag.evaluation.actions.year import ANSWER, Task
 from rawrag.evaluation.cases import Evidence
 from rawrag.evaluation.coverage import covered
 from rawrag.evaluation.intervals import percent
-from rawrag.evaluation.recalling import Method
+from rawrag.evaluation.methods import Method
 from rawrag.evaluation.retrieval import grouped
 from rawrag.evaluation.trials import Run, Trial, briefing
-from rawrag.tokens import DEFAULT_ENCODING, exact_counter
+from rawrag.models.endpoint import Reply
+from rawrag.text.tokens import DEFAULT_ENCODING, exact_counter
 
 MEASURES = ("success", "outdated", "no_valid_call")
 

@@ -9,18 +9,18 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from rawrag.errors import InputError
 from rawrag.evaluation.cases import UNDATED, Case, Evidence, Question, Sessions, by_id, last_date
-from rawrag.evaluation.readers.files import Record, load
+from rawrag.evaluation.readers.files import StoredMessage, load
 from rawrag.messages import check_moment, text_of
 
 Moment = Annotated[datetime, BeforeValidator(lambda value: check_moment(value, "a date"))]
 Filled = Annotated[str, Field(pattern=r"\S")]
 
 
-class Strict(Record):
+class Strict(StoredMessage):
     model_config = ConfigDict(extra="forbid")  # A misspelt key would lose a date, or the evidence, unnoticed.
 
 
-class Said(Strict):
+class ChunkInput(Strict):
     role: Filled
     content: Annotated[str, BeforeValidator(text_of)]
     id: Filled | None = None
@@ -41,9 +41,9 @@ class Asked(Strict):
     now: Moment | None = None
 
 
-class History(Record):
+class History(StoredMessage):
     name: str | None = None
-    messages: list[Said]
+    messages: list[ChunkInput]
     questions: list[Asked]
 
 
@@ -65,7 +65,7 @@ def read(path: Path) -> Iterator[Case]:
         yield Case(history.name or str(index), messages, questions)
 
 
-def _sessions(said: list[Said], at: str) -> Sessions:
+def _sessions(said: list[ChunkInput], at: str) -> Sessions:
     sessions: Sessions = {}
     ids = set()
     date = next((message.created_at for message in said if message.created_at), UNDATED)

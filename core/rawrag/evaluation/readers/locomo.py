@@ -7,31 +7,31 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from rawrag.evaluation.cases import Case, Evidence, Question, Sessions, by_id, last_date
-from rawrag.evaluation.readers.files import Record, check, dated, load
+from rawrag.evaluation.readers.files import StoredMessage, check, dated, load
 
 # Category 5 asks about things that were never said, so it has no evidence to recall.
 KINDS = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 
 
-class Turn(Record):
+class Turn(StoredMessage):
     speaker: str
     dia_id: str
     text: str
     blip_caption: str | None = None
 
 
-class Session(Record):
+class Session(StoredMessage):
     date_time: Annotated[datetime, dated("%I:%M %p on %d %B, %Y")]
 
 
-class QA(Record):
+class QA(StoredMessage):
     question: str
     answer: str = ""
     evidence: list[str]
     category: int
 
 
-class Sample(Record):
+class Sample(StoredMessage):
     sample_id: str
     conversation: dict[str, Any]
     qa: list[QA]

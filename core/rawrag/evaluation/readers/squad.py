@@ -5,29 +5,29 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rawrag.evaluation.cases import UNDATED, Case, Evidence, Question, Sessions
-from rawrag.evaluation.readers.files import Record, load
+from rawrag.evaluation.readers.files import StoredMessage, load
 
 
-class Answer(Record):
+class Answer(StoredMessage):
     text: str
     answer_start: int
 
 
-class QA(Record):
+class QA(StoredMessage):
     question: str
     answers: list[Answer]
 
 
-class Paragraph(Record):
+class Paragraph(StoredMessage):
     context: str
     qas: list[QA]
 
 
-class Article(Record):
+class Article(StoredMessage):
     paragraphs: list[Paragraph]
 
 
-class Dataset(Record):
+class Dataset(StoredMessage):
     data: list[Article]
 
 

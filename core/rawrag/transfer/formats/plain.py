@@ -4,12 +4,21 @@ from rawrag.errors import InputError
 from rawrag.transfer.formats.fields import Fields, date_of, id_of, role_of, text_in
 from rawrag.transfer.summary import Summary
 
-UPKEEP = ("dated_by_store", "pin", "archived_at", "folded_into", "superseded_by", "retired", "uses", "last_used_at")
+BOOKKEEPING = (
+    "dated_by_store",
+    "pin",
+    "archived_at",
+    "folded_into",
+    "superseded_by",
+    "retired",
+    "uses",
+    "last_used_at",
+)
 
 _EXPORTED = {"id", "user_id", "session_id", "agent_id"}  # rawrag's own lines have these, and come back as they were
 _DATES = ("created_at", "timestamp", "create_time", "date", "time")
 _SESSIONS = ("session_id", "conversation_id", "thread_id")
-_KNOWN = {"role", "content", "name", "id", "metadata", "user_id", "agent_id", *_DATES, *_SESSIONS, *UPKEEP}
+_KNOWN = {"role", "content", "name", "id", "metadata", "user_id", "agent_id", *_DATES, *_SESSIONS, *BOOKKEEPING}
 
 
 def read(message: Fields, summary: Summary) -> Fields:
@@ -22,7 +31,7 @@ def read(message: Fields, summary: Summary) -> Fields:
         "name": message.get("name"),
         "id": id_of(message.get("id")),
         "metadata": message.get("metadata"),
-        **{key: message[key] for key in UPKEEP if key in message},
+        **{key: message[key] for key in BOOKKEEPING if key in message},
         **_setting(message),
     }
 

@@ -1,0 +1,1 @@
+"""What `Policy.tickets()` adds: exchanges are read as problems with their fixes."""

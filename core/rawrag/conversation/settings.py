@@ -1,0 +1,132 @@
+"""A drop-in's link to its store: the options that all drop-ins share, and a Memory that opens on first use."""
+
+import contextlib
+import functools
+import os
+import secrets
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, Literal, Self, TypedDict
+from zoneinfo import ZoneInfo
+
+from rawrag.errors import InputError, RawRAGWarning, StoreError
+from rawrag.memory import Memory
+from rawrag.messages import Message, check_count, check_ids, check_optional_id
+from rawrag.store.database import Database
+from rawrag.store.opening import Location, locate, open_database
+
+Store = Location | Memory
+Remember = bool | Callable[[Message], bool]
+
+
+class Options(TypedDict, total=False):
+    """The fields of a Settings, for the signatures that pass them on."""
+
+    embedder: Any
+    agent_id: str | None
+    shared: Sequence[str]
+    max_tokens: int | None
+    recent_tokens: int
+    recent_turns: int
+    remember: Remember
+    time_zone: str | None
+    on_error: Literal["raise", "warn"]
+
+
+@dataclass(eq=False, repr=False)
+class Settings:
+    """Building one only checks its arguments, so it is cheap, and safe on an event loop."""
+
+    store: Store | None = None
+    embedder: Any = None
+    agent_id: str | None = None
+    shared: Sequence[str] = ()
+    max_tokens: int | None = None
+    recent_tokens: int = 2000
+    recent_turns: int = 20
+    remember: Remember = True
+    time_zone: str | None = None
+    on_error: Literal["raise", "warn"] = "raise"
+
+    def __post_init__(self) -> None:
+        if self.store is None:
+            self.store = os.environ.get("RAWRAG_STORE")
+        if not (isinstance(self.store, Memory | os.PathLike) or (isinstance(self.store, str) and self.store.strip())):
+            raise InputError("Pass store= a file path, a postgresql:// URL or a Memory, or set RAWRAG_STORE.")
+        if isinstance(self.store, Memory) and self.embedder is not None:
+            raise InputError("A Memory already has its embedder. Pass embedder= to the Memory instead.")
+        if not (isinstance(self.remember, bool) or callable(self.remember)):
+            raise InputError("remember must be True, False, or a function that takes a Message.")
+        if self.on_error not in ("raise", "warn"):
+            raise InputError("on_error must be 'raise' or 'warn'.")
+        check_optional_id(self.agent_id, "agent_id")
+        self.shared = check_ids(self.shared, "shared")
+        check_count(self.recent_tokens, "recent_tokens", 0)
+        check_count(self.recent_turns, "recent_turns", 0)
+        if self.max_tokens is not None:
+            check_count(self.max_tokens, "max_tokens")
+
+    @classmethod
+    def of(cls, store: Store | None, options: Mapping[str, Any]) -> Self:
+        if unknown := sorted(options.keys() - Options.__optional_keys__):
+            raise InputError(f"Unknown option '{unknown[0]}'. The options are: {', '.join(Options.__annotations__)}.")
+        return cls(store, **options)
+
+    @functools.cached_property
+    def memory(self) -> Memory:
+        if isinstance(self.store, Memory):
+            return self.store
+        if (location := locate(self.store)) == ":memory:":
+            return Memory(location, embedder=self.embedder)
+        database = open_database(location)  # another one, if the file has been replaced
+        try:
+            return _shared(database, location, _Embedder(self.embedder))
+        finally:
+            database.release()
+
+    @functools.cached_property
+    def handle(self) -> str:
+        """Names this link within its process."""
+        return secrets.token_hex(16)
+
+    def read_only(self) -> Self:
+        if self.store == ":memory:":  # which would be another store, if it were opened again
+            return replace(self, store=self.memory, embedder=None, remember=False)
+        return replace(self, remember=False)
+
+    def now(self) -> datetime:
+        try:
+            return datetime.now(ZoneInfo(self.time_zone) if self.time_zone else UTC)
+        except (KeyError, TypeError, ValueError):
+            raise InputError("time_zone must be an IANA name, such as 'Europe/Lisbon'.") from None
+
+    @contextlib.contextmanager
+    def outages(self) -> Iterator[None]:
+        """Lets a failure of the store pass with a warning, if the caller chose that."""
+        try:
+            yield
+        except StoreError as error:
+            if self.on_error == "raise" or isinstance(error, ValueError):  # a mismatch is no outage
+                raise
+            warnings.warn(f"Carrying on without memory. {error}", RawRAGWarning, stacklevel=3)
+
+
+@dataclass(frozen=True, eq=False)
+class _Embedder:
+    """Makes any embedder a cache key."""
+
+    model: Any
+
+    def __hash__(self) -> int:
+        return hash(type(self.model))
+
+    def __eq__(self, other: Any) -> bool:
+        return self.model is other.model or bool(self.model == other.model)
+
+
+@functools.lru_cache(maxsize=32)
+def _shared(database: Database, location: str, embedder: _Embedder) -> Memory:
+    """One for all the drop-ins on a store, which are often built for each request."""
+    return Memory(location, embedder=embedder.model)

@@ -1,0 +1,1 @@
+"""The read path: from a query, through the ranking and the budget, to excerpts."""

@@ -1,0 +1,116 @@
+"""What the archive has to give to a recall."""
+
+import copy
+import weakref
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from rawrag.index.postings import Ints
+from rawrag.index.user_index import Index, Snapshot
+from rawrag.models.vectors import Floats
+from rawrag.recall.budget import Candidate
+from rawrag.recall.corpus import Corpus, Mask
+from rawrag.recall.exchanges import exchange
+from rawrag.recall.pins import AHEAD
+from rawrag.recall.query import Query
+from rawrag.store import archive
+from rawrag.store.filters import Filters
+from rawrag.text import keywords
+from rawrag.text.gist import gist
+
+# How much better than anything live an archived passage must match: by cosine, or by its share of the query's words.
+# What has a live successor must do more, since its own wording is bound to fit some queries better.
+STALE_MARGINS, LINKED_MARGINS = (0.15, 0.4), (0.3, 0.6)
+MOST_FROM_ARCHIVE = 3
+MOST_HOLDERS = 8  # passages that may hold a number for it to name something
+_STALE = np.iinfo(np.int64).min
+
+_links: weakref.WeakKeyDictionary[Index, Ints] = weakref.WeakKeyDictionary()
+
+
+class FromArchive(NamedTuple):
+    candidates: list[Candidate]
+    regretted: set[str]
+    """The users whose archives held a far better match."""
+
+
+def reopen(corpus: Corpus) -> None:
+    """Allows the passages that the archive must not hide.
+
+    Those are a window that only begins in the archive, and a repeat whose keeper the filters leave out.
+    """
+    for part, first in zip(corpus.parts, corpus.firsts, strict=False):
+        here = slice(first, first + len(part.vectors))
+        hidden = corpus.wanted[here] & ~corpus.allowed[here]
+        if part.source.windows:
+            for number in np.flatnonzero(hidden) + first:
+                corpus.allowed[number] = int(number - first) in part.source.windows and bool(corpus.pieces(int(number)))
+        elif corpus.filters != Filters():
+            links, places = _link_of_each(part), np.array(part.source.places)[part.columns.message]
+            corpus.allowed[here] |= hidden & (links > 0) & ~np.isin(links, places[corpus.wanted[here]])
+
+
+def from_archive(query: Query, corpus: Corpus, regrets: bool) -> FromArchive:
+    """Archived exchanges that the query names by a number, or that match it far better than anything live."""
+    links = np.concatenate([_link_of_each(part) for part in corpus.parts])
+    hidden = corpus.wanted & ~corpus.allowed & (links != archive.RETIRED)
+    live = corpus.allowed
+    if corpus.exclude and corpus.filters == Filters():  # what is excluded is in the prompt already
+        live = corpus.columns.archived == 0
+    named = _named(query, corpus, hidden, live)
+    lead = np.full(corpus.size, -1.0)
+    if regrets:
+        measures = [None if query.vector is None else corpus.cosines(query.vector), _share_of_words(query, corpus)]
+        for measure, stale, linked in zip(measures, STALE_MARGINS, LINKED_MARGINS, strict=True):
+            if measure is not None:
+                margin = np.where(links == _STALE, stale, linked)
+                lead = np.maximum(lead, measure - measure[live].max(initial=0.1) - margin)
+    better = np.flatnonzero(hidden & (lead >= 0))
+    better = better[np.argsort(-lead[better], kind="stable")]
+    wide = copy.copy(corpus)
+    wide.include_archived = True
+    found = FromArchive([], set())
+    for number in list(dict.fromkeys([*named, *better[:MOST_FROM_ARCHIVE].tolist()]))[:MOST_FROM_ARCHIVE]:
+        for each in exchange(corpus, number, hidden):
+            if pieces := [piece for piece in wide.pieces(each) if piece.record.folded_into != archive.RETIRED]:
+                found.candidates.append(Candidate(pieces, AHEAD, each, {"archive": AHEAD}))
+                if links[number] == _STALE or number not in named:  # looking up a folded ticket is no regret
+                    found.regretted.add(pieces[0].record.user_id)
+    return found if regrets or not found.regretted else FromArchive([], set())
+
+
+def _link_of_each(part: Snapshot) -> Ints:
+    """Each passage's `folded_into`. An index only gains live messages, so the links it began with are all."""
+    index = part.source
+    if index not in _links:
+        known = [_STALE if record.folded_into is None else record.folded_into for record in list(index.records)]
+        _links[index] = np.array([*known, _STALE], np.int64)
+    return _links[index].take(part.columns.message, mode="clip")
+
+
+def _holders(corpus: Corpus, words: Iterable[str]) -> list[Ints]:
+    """For each of the words' terms, the passages that hold it."""
+    terms = keywords.search_terms(" ".join(words))
+    which, holders = corpus.occurrences(terms, lambda counts: counts > 0)
+    return [holders[which == term] for term in range(len(terms))]
+
+
+def _named(query: Query, corpus: Corpus, hidden: Mask, live: Mask) -> list[int]:
+    numbers = (word for word in gist(query.text).split() if sum(map(str.isdigit, word)) >= 2)
+    rare = (
+        holders for holders in _holders(corpus, numbers) if len(holders) <= MOST_HOLDERS and not live[holders].any()
+    )
+    return [number for holders in rare for number in holders[hidden[holders]].tolist()]
+
+
+def _share_of_words(query: Query, corpus: Corpus) -> Floats:
+    """Rare words count most. One that nothing holds counts too, so that a stray match isn't the whole query."""
+    held, total = np.zeros(corpus.size, np.float32), 1e-6
+    for holders in _holders(corpus, [gist(query.text)]):
+        weight = np.log1p(corpus.size / (len(holders) + 1))
+        held[holders] += weight
+        total += weight
+    held /= total
+    return held

@@ -1,0 +1,1 @@
+"""The write path: add, embed, erase and reindex."""

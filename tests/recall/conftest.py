@@ -1,0 +1,9 @@
+import pytest
+
+from rawrag import Memory
+
+
+@pytest.fixture
+def memory():
+    with Memory(":memory:") as memory:
+        yield memory
