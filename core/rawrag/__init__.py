@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rawrag.policy import Policy
     from rawrag.presets import Preset
     from rawrag.text.chunker import Passages
+    from rawrag.text.secrets import mask_secrets
     from rawrag.text.windows import Windows
     from rawrag.write.reindexing import reindex
 
@@ -28,6 +29,7 @@ __all__ = [
     "RawRAGError",
     "Report",
     "Windows",
+    "mask_secrets",
     "reindex",
 ]
 
@@ -45,6 +47,7 @@ _MODULES = {
     "RawRAGError": "errors",
     "Report": "consolidator.report",
     "Windows": "text.windows",
+    "mask_secrets": "text.secrets",
     "reindex": "write.reindexing",
 }
 

@@ -16,10 +16,21 @@ from rawrag.consolidator.tickets.recall import whole_tickets
 from rawrag.context import Context
 from rawrag.errors import InputError, RawRAGWarning, StoreError
 from rawrag.index.cache import indexes
-from rawrag.messages import Message, Moment, check_batch, check_count, check_id, check_ids, check_moment, check_query
+from rawrag.messages import (
+    Message,
+    Moment,
+    check_batch,
+    check_count,
+    check_id,
+    check_ids,
+    check_moment,
+    check_optional_id,
+    check_probability,
+    check_query,
+)
 from rawrag.policy import Policy
 from rawrag.presets import Preset
-from rawrag.recall.pipeline import Request, recall
+from rawrag.recall.pipeline import Request, profile, recall
 from rawrag.store import log, passages, scrubbing, stats, users
 from rawrag.store.database import Database
 from rawrag.store.filters import Filters
@@ -59,7 +70,9 @@ class Memory:
         reranker: models.ModelName | models.Reranker | None = None,
         tokenizer: str | None = None,
         policy: Policy | None = None,
+        mask_secrets: bool = True,
     ) -> None:
+        self.mask_secrets = mask_secrets
         self.preset, self.policy = Preset.named(preset), _checked_policy(policy) or Policy()
         # What the caller names is loaded first, so that a wrong name never reaches the store.
         self._count = None if tokenizer is None else tokens.exact_counter(tokenizer)
@@ -134,6 +147,9 @@ class Memory:
         *,
         user_id: str,
         max_tokens: int | None = None,
+        min_score: float | None = None,
+        earlier: Iterable[Message | Mapping[str, Any]] = (),
+        for_agent: str | None = None,
         now: Moment | None = None,
         shared: Iterable[str] = (),
         include_archived: bool = False,
@@ -151,6 +167,9 @@ class Memory:
             query,
             user_id,
             preset,
+            min_score=None if min_score is None else check_probability(min_score, "min_score"),
+            earlier=check_batch(earlier, user_id, None, None),
+            for_agent=check_optional_id(for_agent, "for_agent"),
             now=_checked_now(now),
             shared=check_ids(shared, "shared"),
             max_tokens=preset.max_tokens if max_tokens is None else check_count(max_tokens, "max_tokens"),
@@ -162,6 +181,11 @@ class Memory:
         )
         self._finish_scrub()
         return recall(self.database, self.indexer, request)
+
+    def profile(self, *, user_id: str, max_tokens: int | None = None) -> Context:
+        budget = self.preset.max_tokens if max_tokens is None else check_count(max_tokens, "max_tokens")
+        request = self._request("", user_id, self.preset, now=_checked_now(None), max_tokens=budget)
+        return profile(self.database, self.indexer, request)
 
     def history(
         self, *, user_id: str, session_id: str | None = None, before: Moment | None = None, limit: int | None = None
@@ -284,6 +308,7 @@ class Memory:
     aadd = _in_a_thread(add)
     aembed_pending = _in_a_thread(embed_pending)
     arecall = _in_a_thread(recall)
+    aprofile = _in_a_thread(profile)
     ahistory = _in_a_thread(history)
     ausers = _in_a_thread(users)
     asessions = _in_a_thread(sessions)
@@ -300,6 +325,7 @@ class Memory:
             reranker=reranker,
             count=self.count_tokens,
             uses=self._uses,
+            mask_secrets=self.mask_secrets,
             regroup=whole_tickets if self.policy.as_tickets else None,
             **options,
         )

@@ -24,6 +24,8 @@ Moment = datetime | date | str
 # Whom a role stands for. Any other role is taken for a tool's: not the user's word.
 KINDS = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant", "summary": "summary"}
 
+CALL, ATTACHMENT = "tool_call", "attachment"  # the roles of what an agent did, and of a document that a user sent
+
 # Chat APIs put these beside a message's text. They hold nothing to remember.
 _PROVIDER_KEYS = {"annotations", "audio", "function_call", "refusal", "tool_call_id", "tool_calls"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -43,6 +45,8 @@ class Message:
     user_id: str | None = None
     session_id: str | None = None
     agent_id: str | None = None
+    abandoned: bool = False
+    """Whether it lies on a branch that an edit or a regeneration left behind. Recall leaves it out."""
 
 
 def kind_of(role: str) -> str:
@@ -86,6 +90,12 @@ def check_ids(values: object, what: str) -> list[str]:
 def check_count(value: object, what: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise InputError(f"{what} must be a whole number of at least {least}.")
+    return value
+
+
+def check_probability(value: object, what: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise InputError(f"{what} must be a number from 0 to 1.")
     return value
 
 
@@ -153,6 +163,7 @@ def check_message(message: object, user_id: str, session_id: str | None, agent_i
         id=check_optional_id(fields.get("id"), "id") or uuid.uuid4().hex,
         created_at=None if created_at is None else check_moment(created_at, "created_at"),
         metadata=None if metadata is None else check_metadata(metadata),
+        abandoned=fields.get("abandoned") is True,
         user_id=user_id,
         session_id=session_id or check_optional_id(fields.get("session_id"), "session_id"),
         agent_id=agent_id or check_optional_id(fields.get("agent_id"), "agent_id"),

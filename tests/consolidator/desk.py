@@ -25,7 +25,7 @@ def say(memory, on, *texts, role="user", user_id=USER, **owners):
 
 def rows(memory, user_id=USER):
     with memory.database.read() as connection:
-        return log.from_place(connection, user_id)
+        return [record._replace(sequence=0) for record in log.from_place(connection, user_id)]
 
 
 def live(memory, user_id=USER):

@@ -15,7 +15,6 @@ import langchain_rawrag
 import llamaindex_rawrag
 from rawrag import Memory
 from rawrag.conversation import tools, window
-from rawrag.conversation.recalling import stands_alone
 from rawrag.conversation.session import Session
 from rawrag.conversation.settings import Settings
 from rawrag.conversation.utterances import ThreadMessage, is_whole, steps
@@ -89,20 +88,6 @@ def test_today_is_the_users(path, coffee):
             Session(Settings(path, time_zone=zone), "u1", None).prompt("coffee").recalled.context.text.split("[")[0]
         )
         assert str(before) in heading or str(datetime.now(ZoneInfo(zone)).date()) in heading
-
-
-@pytest.mark.parametrize(
-    "text", ["yes, do that", "Book it.", "and on Friday?", "why?", "the second one", "sim", "好的", ""]
-)
-def test_turns_that_lean_on_the_one_before(text):
-    assert not stands_alone(text)
-
-
-@pytest.mark.parametrize(
-    "text", ["Order my usual lunch", "What's my PIN?", "Is it safe to eat peanuts?", "我对花生过敏吗"]
-)
-def test_turns_that_stand_alone(text):
-    assert stands_alone(text)
 
 
 @st.composite

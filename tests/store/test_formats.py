@@ -8,7 +8,7 @@ from sqlalchemy import inspect
 from rawrag import Memory
 from rawrag.store import log, migrations, passages, threads
 from rawrag.text import keywords
-from rawrag.write.writer import chunk_input
+from rawrag.write.cutting import chunk_input
 from tests.store.formats.make import FOLDER, SAID, SUMMARY
 from tests.store.samples import on_disk, recalled, rows_of, said
 

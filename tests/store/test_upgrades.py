@@ -37,12 +37,12 @@ def interrupt(*arguments):
 
 def test_a_newer_format_is_refused_and_left_alone(filled, monkeypatch):
     with monkeypatch.context() as later_release:
-        later_release.setitem(migrations.STEPS, 2, add_a_table)
+        later_release.setitem(migrations.STEPS, 3, add_a_table)
         with Memory(filled) as newer:
             later_release.undo()
-            with pytest.raises(StoreError, match=r"format 2.*Upgrade rawrag"):
+            with pytest.raises(StoreError, match=r"format 3.*Upgrade rawrag"):
                 Memory(filled)
-            assert (format_of(newer), len(contents(newer, "a"))) == ("2", 2)
+            assert (format_of(newer), len(contents(newer, "a"))) == ("3", 2)
 
 
 def test_a_step_that_fails_changes_nothing(filled, monkeypatch):
@@ -51,12 +51,12 @@ def test_a_step_that_fails_changes_nothing(filled, monkeypatch):
         connection.exec_driver_sql("DROP TABLE rawrag_later")
         interrupt()
 
-    monkeypatch.setattr(migrations, "STEPS", {2: add_a_table, 3: half_done})
+    monkeypatch.setattr(migrations, "STEPS", {3: add_a_table, 4: half_done})
     with pytest.raises(KeyboardInterrupt):
         Memory(filled)
-    del migrations.STEPS[3]
+    del migrations.STEPS[4]
     with Memory(filled) as memory, memory.database.read() as connection:
-        assert (format_of(memory), len(contents(memory, "a"))) == ("2", 2)
+        assert (format_of(memory), len(contents(memory, "a"))) == ("3", 2)
         assert connection.exec_driver_sql("SELECT count(*) FROM rawrag_later").scalar() == 0
 
 
@@ -69,9 +69,9 @@ def test_each_step_runs_once_when_processes_start_together(filled, forked, monke
         with Memory(filled) as memory, memory.database.read() as connection:
             return format_of(memory), connection.exec_driver_sql("SELECT count(*) FROM rawrag_later").scalar()
 
-    monkeypatch.setattr(migrations, "STEPS", {2: add_a_table, 3: add_a_row})
+    monkeypatch.setattr(migrations, "STEPS", {3: add_a_table, 4: add_a_row})
     together = multiprocessing.get_context("fork").Barrier(4)
-    assert [child.result() for child in [forked(start) for _ in range(4)]] == [("3", 1)] * 4
+    assert [child.result() for child in [forked(start) for _ in range(4)]] == [("4", 1)] * 4
 
 
 def test_another_embedder_of_the_same_width_is_refused(filled):

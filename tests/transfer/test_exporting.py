@@ -20,7 +20,9 @@ def copy(source, target, **options):
 
 def rows(memory, table):
     with memory.database.read() as connection:
-        return sorted(map(tuple, connection.execute(select(table))))
+        return sorted(
+            map(tuple, connection.execute(select(*(column for column in table.c if column.name != "sequence"))))
+        )
 
 
 @pytest.fixture

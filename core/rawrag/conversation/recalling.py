@@ -1,6 +1,5 @@
 """Recalls for a turn: once, with a query that stands alone, and leaving out what the prompt already holds."""
 
-import re
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable, Sequence
@@ -18,18 +17,6 @@ from rawrag.text.gist import gist
 QUERY_CHARACTERS = 4000
 EARLIER_CHARACTERS = 240
 MOST_RECENT = 1024
-
-_POINTING = re.compile(
-    "yes|yeah|yep|no|nope|ok|okay|sure|it|its|that|this|these|those|them|they|he|she|him|her|there|one|ones|same|"
-    "again|instead|too|also|else|other|first|second|third|last|latter|former|and|about|ahead|"
-    "sí|sim|oui|ja|da|sì|isso|eso|esto|ça|cela|das"
-)
-_EMPTY = re.compile(
-    "a|an|the|i|me|my|we|us|our|you|your|is|are|was|were|be|do|does|did|can|could|would|will|should|please|thanks|"
-    "thank|to|of|for|in|on|at|with|by|or|but|so|then|now|just|not|what|why|how|when|where|which|who|go|let|s|t|"
-    "more|tell|good|great|fine|sounds"
-)
-_WORD = re.compile(r"[\u2e80-\u9fff]{1,2}|\w+")  # in scripts without spaces, two characters make about a word
 
 
 @dataclass(frozen=True)
@@ -71,26 +58,6 @@ class Recent:
 open_turns = Recent()  # what is kept between the steps of turns that haven't ended
 
 
-def stands_alone(question: str) -> bool:
-    """False for such as "yes, do that" and "and on Friday?"."""
-    words = _WORD.findall(question[:400].lower())
-    pointing = sum(bool(_POINTING.fullmatch(word)) for word in words)
-    own = sum(not _EMPTY.fullmatch(word) for word in words) - pointing
-    return own > 2 or (own > 0 and len(words) > 1 and not pointing)
-
-
-def query_for(question: str, past: Sequence[Turn]) -> str:
-    """The question, after as many of the last few turns as it takes to reach one that stands alone."""
-    parts, earliest = [gist(question, QUERY_CHARACTERS)], question
-    for turn in filter(None, past[:-4:-1]):
-        if stands_alone(earliest):
-            break
-        earliest = turn[0].text
-        said = [turn[0], *(utterance for utterance in turn[1:][-1:] if utterance.is_reply)]
-        parts[:0] = [gist(utterance.text, EARLIER_CHARACTERS) for utterance in said]
-    return "\n".join(parts)
-
-
 def recall_once(
     link: Settings,
     user_id: str,
@@ -107,11 +74,18 @@ def recall_once(
     basis = question.text, link.shared, link.max_tokens, [state and state.epoch for state in states]
     if question.id and (known := open_turns.get(key)) and known[0] == basis:
         return Recalled(known[1].query, known[1].context, known[1].sizes)
-    query = query_for(question.text, past)
+    query = gist(question.text, QUERY_CHARACTERS)
+    earlier = [{"role": each.role, "content": each.text} for turn in past[-3:] for each in turn]
     context = Context()
     if max_tokens is None or max_tokens > 0:
         context = memory.recall(
-            query, user_id=user_id, max_tokens=max_tokens, now=link.now(), shared=link.shared, exclude=in_prompt
+            query,
+            user_id=user_id,
+            max_tokens=max_tokens,
+            now=link.now(),
+            shared=link.shared,
+            exclude=in_prompt,
+            earlier=earlier,
         )
     recent = [utterance for turn in past for utterance in turn]
     sizes = {
@@ -138,7 +112,13 @@ def best_hits(link: Settings, user_id: str, query: str, k: int | None, **options
     query = gist(query, QUERY_CHARACTERS) if isinstance(query, str) else query
     with link.outages():
         context = link.memory.recall(
-            query, user_id=user_id, max_tokens=budget, now=link.now(), shared=link.shared, **options
+            query,
+            user_id=user_id,
+            max_tokens=budget,
+            min_score=0 if k else None,
+            now=link.now(),
+            shared=link.shared,
+            **options,
         )
         return context.hits[:k]
     return []

@@ -45,6 +45,7 @@ class Columns(NamedTuple):
     name: Ints
     metadata: Ints
     archived: Ints
+    abandoned: Ints
 
 
 class Codes(dict[T, int], Generic[T]):
@@ -81,6 +82,7 @@ class Index:
         self.names: Codes[str | None] = Codes({None: 0})
         self.people: set[str] = set()  # the names under which users have spoken
         self.metadata: Codes[str | None] = Codes()
+        self.derived: dict[str, Any] = {}  # others' caches of this text, which must go when any of it changes
         self._sittings: Codes[tuple[str, int]] = Codes()
         self._last_place: dict[str, int] = {}
         self._last_passage: dict[int, int] = {}
@@ -142,7 +144,7 @@ class Index:
         new.message[:], new.start[:], new.stop[:] = owners + first_record, starts, stops
         traits = np.array([self._traits(record) for record in records], np.int64)[owners].T
         new.sitting[:], new.time[:], new.kind[:], new.session[:] = traits[:4]
-        new.agent[:], new.name[:], new.metadata[:], new.archived[:] = traits[4:]
+        new.agent[:], new.name[:], new.metadata[:], new.archived[:], new.abandoned[:] = traits[4:]
         previous = []
         for number, session in enumerate(new.session.tolist(), first):
             previous.append(self._last_passage.get(session, -1))
@@ -180,6 +182,7 @@ class Index:
             self.names[record.name],
             self.metadata[record.metadata],
             record.archived_at is not None,
+            record.abandoned,
         )
 
     def _grow(self, capacity: int) -> None:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from rawrag.context import Context, Hit
+from rawrag.context import Context, Excerpt, Hit
 from rawrag.recall.corpus import Piece
 from rawrag.recall.excerpts import Layout, merged
 from rawrag.text.tokens import LONGEST_TOKEN, Counter
@@ -85,7 +85,7 @@ def fill(
         text = layout.block([piece for candidate in taken for piece in candidate.pieces])
         tokens = count(text)
         if not max_tokens or tokens <= max_tokens:
-            return Context(text, tokens, _hits(taken, layout)), taken
+            return Context(text, tokens, _hits(taken, layout), _excerpts(taken, layout), sorted(layout.imitated)), taken
         excess = tokens - max_tokens
         while taken and excess > 0:
             last = taken.pop()
@@ -105,6 +105,14 @@ def _outside(piece: Piece, chosen: list[Piece]) -> Iterator[Piece]:
         start = max(start, other.stop)
     if start < piece.stop:
         yield piece if start == piece.start else piece._replace(start=start)
+
+
+def _excerpts(taken: list[Candidate], layout: Layout) -> list[Excerpt]:
+    return [
+        Excerpt(p.record.user_id, p.record.id, p.start, p.stop, layout.label(p), each.score, p.standing, p.follows)
+        for each in taken
+        for p in each.pieces
+    ]
 
 
 def _hits(taken: list[Candidate], layout: Layout) -> list[Hit]:
@@ -131,12 +139,13 @@ def _joined(offers: list[_Offer]) -> Iterator[_Offer]:
 
 def _hit(pieces: list[Piece], candidate: Candidate, layout: Layout) -> Hit:
     texts = [
-        f"{layout.label(piece)} {piece.text.strip()}" if len(pieces) > 1 else piece.text.strip() for piece in pieces
+        f"{layout.label(piece)} {layout.said(piece)}" if len(pieces) > 1 else layout.said(piece) for piece in pieces
     ]
     return Hit(
         text="\n".join(texts),
         score=candidate.score,
         message_ids=[piece.record.id for piece in pieces],
         signals=candidate.signals or {},
+        spans=[(piece.start, piece.stop) for piece in pieces],
         **pieces[0].record.details(),
     )

@@ -27,6 +27,8 @@ class Piece(NamedTuple):
     stop: int
     follows: int  # the place of the message before it in its session
     folded: Sequence[StoredMessage]  # the archived messages that it stands for
+    standing: bool = False  # whether it is shown as a standing instruction
+    label: str = ""  # as it was shown before, if it was
 
     @property
     def text(self) -> str:
@@ -128,6 +130,7 @@ class Corpus:
     def admits(self, record: StoredMessage) -> bool:
         return (
             self.filters.admits(record)
+            and not record.abandoned
             and (self.include_archived or record.archived_at is None)
             and (record.user_id, record.id) not in self.exclude
         )
@@ -138,7 +141,7 @@ class Corpus:
 
     def _wanted(self, part: Snapshot) -> Mask:
         index, columns, filters = part.source, part.columns, self.filters
-        wanted = np.ones(len(part.vectors), bool)
+        wanted: Mask = columns.abandoned == 0
         if filters.session_id:
             wanted &= columns.session == index.sessions.get(filters.session_id, -1)
         if filters.agent_id:

@@ -5,13 +5,17 @@ import re
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
-from rawrag.messages import encodable, kind_of
+from rawrag.messages import ATTACHMENT, CALL, encodable, kind_of
 from rawrag.recall.corpus import Piece
-from rawrag.text import keywords
+from rawrag.text import keywords, secrets
 
+VERSION = 1  # goes up whenever the same pieces would be written differently, since old turns are written again
 GAP = "…"
 
-_ROLE_WORDS = frozenset({"user", "human", "assistant", "ai", "system", "developer", "tool", "function", "summary"})
+_OWN_LABELS = {CALL: "tool call", ATTACHMENT: "attachment"}
+_ROLE_WORDS = frozenset(
+    {*_OWN_LABELS.values(), "user", "human", "assistant", "ai", "system", "developer", "tool", "function", "summary"}
+)
 _UNSEEN = r"\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
 _INVISIBLE = re.compile(f"[{_UNSEEN}]")
 # The start of a line that could pass for a date header, or that may be a speaker's label.
@@ -22,8 +26,12 @@ _NOT_IN_A_LABEL = re.compile(r"[\s:：()<>\[\]\x00-\x1f\x7f-\x9f]+")
 class Layout:
     """How excerpts look to one user at one moment. `names` are the speakers whom stored text must not imitate."""
 
-    def __init__(self, template: str, now: datetime, user_id: str, names: Iterable[str] = ()) -> None:
+    def __init__(
+        self, template: str, now: datetime, user_id: str, names: Iterable[str] = (), mask: bool = True
+    ) -> None:
         self.now, self.user_id = now, user_id
+        self.imitated: set[str] = set()
+        self._secrets = functools.cache(secrets.find) if mask else None
         self._before, _, self._after = template.replace("{today}", f"{now:%A} {now.date()}").partition("{excerpts}")
         self._speakers = _ROLE_WORDS | {_bare(_plain(name)) for name in names}
         self._delimiter = _delimiter(template)
@@ -53,10 +61,14 @@ class Layout:
 
     def label(self, piece: Piece) -> str:
         """Who said it. Only a person goes by their name alone."""
+        if piece.label:
+            return piece.label
         record, kind = piece.record, kind_of(piece.record.role)
         who = kind
         notes: list[str] = []
-        if kind == "tool" and record.role.lower() not in ("tool", "function"):
+        if record.role in _OWN_LABELS:
+            who = _OWN_LABELS[record.role]
+        elif kind == "tool" and record.role.lower() not in ("tool", "function"):
             who, notes = ("system", []) if record.role.lower() == "system" else ("tool", [_plain(record.role)])
         if name := _plain(record.name or ""):
             if kind == "user" and _bare(name) not in _ROLE_WORDS:
@@ -73,9 +85,15 @@ class Layout:
             notes.append(f"stands for {len(said)}, {min(days)} to {max(days)}")
         return f"{who} ({', '.join(notes)}):" if notes else f"{who}:"
 
+    def said(self, piece: Piece) -> str:
+        """Its words. Secrets are found in the whole message, since a part of one doesn't look like one."""
+        content = piece.record.content
+        found = self._secrets(content) if self._secrets else []
+        return secrets.masked(content, found, piece.start, piece.stop).strip()
+
     def text(self, piece: Piece) -> str:
         """As it was said, but for what could pass for our delimiter, a date header or a speaker's label."""
-        text = encodable(piece.text).strip().replace("\0", "\ufffd")
+        text = encodable(self.said(piece)).replace("\0", "\ufffd")
         if "<" in text:
             text = self._delimiter.sub("‹", text)
         first, *rest = text.splitlines(keepends=True) or [""]
@@ -83,7 +101,11 @@ class Layout:
 
     def _imitates(self, line: str) -> bool:
         match = (":" in line or "[" in line or "：" in line) and _HEADER.match(_INVISIBLE.sub("", line))
-        return bool(match and (match["who"] is None or _bare(match["who"]) in self._speakers))
+        if not match or match["who"] is None:
+            return bool(match)
+        if (who := _bare(match["who"])) in self._speakers and who not in _ROLE_WORDS:
+            self.imitated.add(who)
+        return who in self._speakers
 
 
 @functools.lru_cache(maxsize=64)

@@ -12,6 +12,7 @@ from rawrag.context import Context
 from rawrag.errors import RawRAGWarning
 from rawrag.index.cache import OtherIndexerError, indexes
 from rawrag.index.user_index import Snapshot
+from rawrag.messages import Message
 from rawrag.models import Reranker
 from rawrag.models.vectors import Floats
 from rawrag.policy import Policy
@@ -19,6 +20,7 @@ from rawrag.presets import Preset
 from rawrag.recall import archived, budget, gil, pins, ranking, usage
 from rawrag.recall.corpus import Corpus
 from rawrag.recall.excerpts import Layout
+from rawrag.recall.follow_ups import with_earlier
 from rawrag.recall.query import Query, parse_query
 from rawrag.store.database import Database
 from rawrag.store.filters import Filters
@@ -46,6 +48,10 @@ class Request:
     reranker: Reranker | None
     count: Counter
     uses: UseBuffer
+    mask_secrets: bool = True
+    min_score: float | None = None
+    earlier: Sequence[Message] = field(default=(), repr=False)
+    for_agent: str | None = None
     shared: Sequence[str] = ()
     filters: Filters = field(default_factory=Filters)
     exclude: Sequence[str] = ()
@@ -65,12 +71,19 @@ def recall(database: Database, indexer: Indexer, request: Request) -> Context:
     return recall_from(corpus, indexer, request) if corpus else Context()
 
 
+def profile(database: Database, indexer: Indexer, request: Request) -> Context:
+    """What a recall gives whatever its query."""
+    return recall(database, indexer, request)
+
+
 def recall_from(corpus: Corpus, indexer: Indexer, request: Request) -> Context:
     query = None
     if request.query.strip():
         embed = functools.partial(_vector, indexer, corpus, request.preset)
-        query = parse_query(request.query, request.now, corpus, embed, indexer.embedder_name)
-    layout = Layout(request.preset.template, request.now, request.user_id, corpus.names)
+        query = parse_query(
+            with_earlier(request.query, request.earlier), request.now, corpus, embed, indexer.embedder_name
+        )
+    layout = Layout(request.preset.template, request.now, request.user_id, corpus.names, request.mask_secrets)
     waits = request.reranker or request.weighs_use  # for a model or the store
     with gil.turn(wanted=corpus.size < MANY_PASSAGES and not waits):
         ranked, regretted = _ranked(query, corpus, request) if query else ((), set())

@@ -10,7 +10,7 @@ An archived message's `folded_into` says why it is there:
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import Connection, bindparam, func, select
 
 from rawrag.messages import kind_of
 from rawrag.store import log
@@ -21,8 +21,8 @@ from rawrag.store.schema import messages
 RETIRED = 0  # places begin at 1
 
 _SAVE = (
-    update(messages)
-    .where(messages.c.user_id == bindparam("user"), messages.c.place == bindparam("at"))
+    log.changing(bindparam("user"))
+    .where(messages.c.place == bindparam("at"))
     .values(archived_at=bindparam("since"), folded_into=bindparam("link"))
 )
 
@@ -63,7 +63,7 @@ def summaries_of(connection: Connection, user_id: str, places: Sequence[int]) ->
 def release(connection: Connection, user_id: str, keepers: Sequence[int]) -> None:
     """Brings back the messages that these stood for or superseded."""
     for group in in_groups(keepers):
-        linked = update(messages).where(messages.c.user_id == user_id, func.abs(messages.c.folded_into).in_(group))
+        linked = log.changing(user_id).where(func.abs(messages.c.folded_into).in_(group))
         connection.execute(linked.values(folded_into=None, archived_at=None))
 
 

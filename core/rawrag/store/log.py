@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import BindParameter, ColumnElement, Connection, Update, bindparam, delete, func, insert, select, update
 
 from rawrag.messages import Message
 from rawrag.store.database import Database, in_groups
 from rawrag.store.lookup import Lookup
-from rawrag.store.schema import erased, messages
+from rawrag.store.schema import erased, messages, users
+from rawrag.text.digests import digest
 
 UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -42,6 +43,13 @@ class StoredMessage(NamedTuple):
     folded_into: int | None
     metadata: str | None
     content: str
+    parent: int | None = None
+    interim: int = 0
+    abandoned: int = 0
+    edited: int = 0
+    digest: int = 0
+    former: bytes | None = None
+    sequence: int = 0
 
     def __repr__(self) -> str:
         return f"StoredMessage(user_id={self.user_id!r}, id={self.id!r})"
@@ -65,6 +73,7 @@ class StoredMessage(NamedTuple):
             folded_into=None,
             metadata=json.dumps(message.metadata) if message.metadata else None,
             content=message.content,
+            abandoned=int(message.abandoned),
         )
 
     def said_at(self, zone: tzinfo | None = UTC) -> datetime:
@@ -84,7 +93,7 @@ class StoredMessage(NamedTuple):
         }
 
     def message(self) -> Message:
-        return Message(content=self.content, id=self.id, **self.details())
+        return Message(content=self.content, id=self.id, abandoned=bool(self.abandoned), **self.details())
 
 
 _OF_USER = select(messages).where(messages.c.user_id == bindparam("user"))
@@ -94,14 +103,20 @@ _ANY_DATE = messages.c.created_at > -(2**62)  # which lets PostgreSQL use the in
 _INSERT = insert(messages)
 
 
-def append(connection: Connection, records: Sequence[StoredMessage]) -> None:
-    connection.execute(_INSERT, [record._asdict() for record in records])
+def append(connection: Connection, records: Sequence[StoredMessage], sequence: int) -> None:
+    connection.execute(_INSERT, [r._asdict() | {"digest": digest(r.content), "sequence": sequence} for r in records])
+
+
+def changing(user_id: str | BindParameter[str]) -> Update:
+    """An update of a user's messages that tells readers which rows it changed."""
+    sequence = select(users.c.sequence).where(users.c.user_id == user_id).scalar_subquery()
+    return update(messages).where(messages.c.user_id == user_id).values(sequence=sequence)
 
 
 def change(connection: Connection, user_id: str, places: Sequence[int], **values: object) -> None:
     """Sets columns of stored messages. The caller holds the user's lock, and renews their epoch."""
     for group in in_groups(places):
-        connection.execute(update(messages).where(messages.c.user_id == user_id, messages.c.place.in_(group)), values)
+        connection.execute(changing(user_id).where(messages.c.place.in_(group)), values)
 
 
 def from_place(connection: Connection, user_id: str, place: int = 0) -> list[StoredMessage]:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from sqlalchemy import Connection
 
 from rawrag.errors import StoreError
-from rawrag.store import schema, settings
+from rawrag.store import format_2, schema, settings
 from rawrag.store.database import Database
 
 # Step N takes a store from format N - 1 to N. A new store gets today's tables at once, and needs none of them.
-STEPS: dict[int, Callable[[Connection], None]] = {}
+STEPS: dict[int, Callable[[Connection], None]] = {2: format_2.migrate}
 
 
 def current_format() -> int:

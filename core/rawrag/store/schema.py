@@ -39,6 +39,10 @@ def _user() -> Column[str]:
     return Column("user_id", Text, primary_key=True)
 
 
+def _flag(name: str) -> Column[int]:
+    return Column(name, Integer, nullable=False, server_default="0")
+
+
 def _index(name: str, *columns: str, unique: bool = False) -> Index:
     """Every row meets its condition, but PostgreSQL now uses it only for queries about the first of the columns.
 
@@ -67,6 +71,7 @@ users = Table(
     Column("recipe", Text, key="indexer", nullable=False),  # what made the passages; empty if they are stale
     Column("width", Integer),  # of the vectors
     Column("regrets", BigInteger, nullable=False, default=0),
+    Column("erased_at", BigInteger),  # of the latest erasure, by the store's clock
 )
 
 messages = Table(
@@ -86,6 +91,14 @@ messages = Table(
     Column("folded_into", BigInteger),  # the place of what stands for this message; see archive.py for 0 and less
     Column("metadata", Text),
     Column("content", AnyText, nullable=False),
+    Column("parent", BigInteger),  # the place of the message that it follows; 0 for none, null if that went unsaid
+    _flag("interim"),  # said on the way to an answer
+    _flag("abandoned"),  # on a branch that its thread has left
+    _flag("edited"),  # here, so that the caller's own copy is out of date
+    Column("digest", BigInteger, nullable=False, server_default="0"),  # of the text
+    Column("former", LargeBinary),  # a fingerprint of each other text that a caller may know it by
+    Column("sequence", BigInteger, nullable=False, server_default="0"),  # of the write that last changed this row
+    _index("rawrag_messages_by_sequence", "sequence"),
     _index("rawrag_messages_by_id", "id", unique=True),
     _index("rawrag_messages_by_session", "session_id", "created_at", "place"),
     _index("rawrag_messages_by_date", "created_at", "place"),
@@ -103,6 +116,7 @@ passages = Table(
     Column("more", Text),  # a window's further spans, as JSON
     Column("terms", LargeBinary, nullable=False),
     Column("vector", LargeBinary),  # int8
+    Column("tags", LargeBinary),  # what sort of sentences it holds; null until the tagger has read it
     _index("rawrag_passages_by_sequence", "sequence"),
 )
 _waiting = passages.c.waiting.is_not(None)
@@ -123,7 +137,47 @@ uses = Table(
     sqlite_with_rowid=False,
 )
 
-# The ids of erased messages, never their text, so that a replayed thread or a second import can't bring them back.
+# What is left of an erased message, so that a replayed thread or a second import can't bring it back.
+tombstones = Table(
+    "rawrag_tombstones",
+    tables,
+    _user(),
+    Column("place", BigInteger, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False),
+    Column("session_id", Text, nullable=False),
+    Column("agent_id", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("parent", BigInteger),
+    _flag("interim"),
+    Column("former", LargeBinary, nullable=False),  # a fingerprint of each text that it had
+    Column("sequence", BigInteger, nullable=False),
+    _index("rawrag_tombstones_by_sequence", "sequence"),
+)
+
+# The last day's erasures, for writes that began before one and commit after it.
+erasures = Table(
+    "rawrag_erasures",
+    tables,
+    _user(),
+    Column("at", BigInteger, primary_key=True, autoincrement=False),
+    Column("filters", Text, nullable=False),
+)
+
+# What each turn was given, as references. Never any text.
+turns = Table(
+    "rawrag_turns",
+    tables,
+    _user(),
+    Column("place", BigInteger, primary_key=True, autoincrement=False),  # of the turn's question
+    Column("agent_id", Text, primary_key=True),
+    Column("session_id", Text),  # of all that the digest covers; null if that is in several
+    _flag("in_prompt"),
+    Column("given", Text, nullable=False),  # its excerpts, as JSON
+    Column("request", Text),  # what its last request held, as JSON
+    Column("digest", Text),  # of that request
+)
+
+# The ids that format 1 kept of erased messages. They hold in all of the user's sessions.
 erased = Table(
     "rawrag_erased",
     tables,

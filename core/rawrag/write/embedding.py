@@ -12,8 +12,9 @@ from rawrag.store import log, passages, users
 from rawrag.store.database import Database
 from rawrag.store.passages import Waiting
 from rawrag.text.chunker import ChunkInput, Passage
+from rawrag.write.cutting import chunk_input
 from rawrag.write.indexer import Indexer
-from rawrag.write.writer import Written, bring_up_to_date, chunk_input
+from rawrag.write.writer import Written, bring_up_to_date
 
 FIRST_BATCH, LARGEST_BATCH = 16, 2048
 CATCH_UP_SECONDS = 0.05  # what an add spends on text that earlier calls left without a vector

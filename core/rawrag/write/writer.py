@@ -6,22 +6,15 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from rawrag.errors import InputError
-from rawrag.messages import Message, encodable, kind_of
+from rawrag.messages import Message, encodable
 from rawrag.store import archive, log, passages, scrubbing, settings, users, uses
 from rawrag.store.database import Connection, Database
 from rawrag.store.log import StoredMessage
 from rawrag.store.reader import Reader
-from rawrag.text import keywords
-from rawrag.text.chunker import ChunkInput, Passage, Span
+from rawrag.text.chunker import ChunkInput, Span
+from rawrag.text.digests import digest
+from rawrag.write.cutting import Cut, chunk_input, with_terms
 from rawrag.write.indexer import Indexer
-
-
-class Cut(NamedTuple):
-    """A passage, ready to be stored."""
-
-    spans: Passage
-    terms: bytes
-    rank: int
 
 
 class Written(NamedTuple):
@@ -42,7 +35,7 @@ def write(database: Database, indexer: Indexer, user_id: str, batch: Sequence[Me
         return Written(user_id, 0, None, {})  # a window may begin in an earlier message
     # Cutting is most of the work, and is done before the lock, while places are still numbers in the batch.
     said = [ChunkInput(number, each.role, each.name, encodable(each.content)) for number, each in enumerate(batch)]
-    cuts = _with_terms(indexer.chunker.cut(said, indexer.count), dict(enumerate(said)))
+    cuts = with_terms(indexer.chunker.cut(said, indexer.count), dict(enumerate(said)))
     ids = [message.id or "" for message in batch]
     with writing(database, indexer, user_id, len(batch)) as writer:
         first, stored = writer.next_place, writer.by_id(ids)
@@ -51,7 +44,11 @@ def write(database: Database, indexer: Indexer, user_id: str, batch: Sequence[Me
             return Written(user_id, min([first, *(record.place for record in stored)]), None, {})
         now = datetime.now(UTC)
         log.unmark_erased(writer.connection, user_id, ids)
-        log.append(writer.connection, [StoredMessage.of(each, place, now) for place, each in enumerate(batch, first)])
+        log.append(
+            writer.connection,
+            [StoredMessage.of(each, place, now) for place, each in enumerate(batch, first)],
+            writer.state.sequence,
+        )
         cuts = [Cut(tuple(Span(first + at, *rest) for at, *rest in spans), terms, rank) for spans, terms, rank in cuts]
         writer.put(cuts)
     fresh = [passages.Waiting(cut.spans, writer.state.sequence) for cut in cuts]
@@ -120,7 +117,7 @@ class Writer(Reader):
 
     def append(self, records: Sequence[StoredMessage]) -> None:
         """Stores new rows, whose places are among those set aside."""
-        log.append(self.connection, records)
+        log.append(self.connection, records, self.state.sequence)
         if not self.indexer.chunker.crosses_messages:
             self._cut(records)
             return
@@ -159,7 +156,9 @@ class Writer(Reader):
         if summaries := sorted(set(archive.summaries_of(self.connection, self.user_id, places)) - set(places)):
             self.erase(summaries)
         for record in records:
-            values = {name: getattr(record, name) for name in ("role", "name", "metadata", "content")}
+            values = {name: getattr(record, name) for name in ("role", "name", "metadata", "content")} | {
+                "digest": digest(record.content)
+            }
             log.change(self.connection, self.user_id, [record.place], archived_at=None, folded_into=None, **values)
         self._changed(places, {record.session_id for record in records})
         if not self.indexer.chunker.crosses_messages:
@@ -184,22 +183,7 @@ class Writer(Reader):
 
     def _cut(self, records: Sequence[StoredMessage], skip: int = 0) -> None:
         said = {record.place: chunk_input(record) for record in records}
-        self.put(_with_terms(self.indexer.chunker.cut(list(said.values()), self.indexer.count, skip), said))
-
-
-def _with_terms(cut: Iterable[Passage], said: dict[int, ChunkInput]) -> list[Cut]:
-    return [
-        Cut(
-            spans,
-            keywords.terms(" ".join(said[place].text[start:stop] for place, start, stop in spans)),
-            passages.USERS_WORDS if kind_of(said[spans[0].place].role) == "user" else passages.OTHERS_WORDS,
-        )
-        for spans in cut
-    ]
-
-
-def chunk_input(record: StoredMessage) -> ChunkInput:
-    return ChunkInput(record.place, record.role, record.name, encodable(record.content))
+        self.put(with_terms(self.indexer.chunker.cut(list(said.values()), self.indexer.count, skip), said))
 
 
 def _replacing(old: StoredMessage, new: StoredMessage) -> StoredMessage:
