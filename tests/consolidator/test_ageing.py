@@ -35,7 +35,7 @@ def test_a_wrong_policy_names_its_fault(wrong):
         Policy(**wrong)
 
 
-def test_recall_is_a_read_and_its_uses_are_written_later(store):
+def test_a_recall_writes_only_its_uses_which_go_with_their_message(store):
     def state():
         with memory.database.read() as connection:
             return uses.stored(connection, USER), users.state(connection, USER)
@@ -45,7 +45,7 @@ def test_recall_is_a_read_and_its_uses_are_written_later(store):
         before = state()
         for options in ({}, {}, {"record_use": False}):
             recalled(memory, "VPN", **options)
-        assert state() == before
+        assert state()[1] == before[1]
         memory.forget(user_id=USER, message_ids=[answer])
         before = state()
     with Memory(store) as memory:

@@ -12,12 +12,16 @@ from sqlalchemy import Connection, Engine, Table, exc
 from rawrag.errors import StoreError
 from rawrag.store import forking
 
-__all__ = ["WRITE_WAIT_SECONDS", "Connection", "Database", "in_groups"]
+__all__ = ["WRITE_WAIT_SECONDS", "BusyError", "Connection", "Database", "in_groups"]
 
 T = TypeVar("T")
 
 WRITE_WAIT_SECONDS = 300  # long enough to wait out the scrub of a large store
 _IDS_AT_ONCE = 10_000  # both databases limit a statement's parameters
+
+
+class BusyError(StoreError):
+    """A write that wasn't to wait would have had to."""
 
 
 class Database(ABC):
@@ -45,7 +49,7 @@ class Database(ABC):
     def read(self) -> Iterator[Connection]:
         """For one statement, or several that needn't agree."""
         try:
-            with forking.held_off(), self.engine.connect() as connection:
+            with forking.held_off(), self._connection() as connection:
                 yield connection
         except (exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error) as error:
             # The original is dropped: it may quote a row.
@@ -59,14 +63,17 @@ class Database(ABC):
             yield connection
 
     @contextlib.contextmanager
-    def write(self, *, durable: bool = True) -> Iterator[Connection]:
-        """All or nothing. What can be made again needn't be durable, which saves waiting for the disk."""
+    def write(self, *, durable: bool = True, wait: bool = True) -> Iterator[Connection]:
+        """All or nothing. What can be made again needn't be durable, which saves waiting for the disk.
+
+        Without `wait`, it raises BusyError if another writer holds the whole store.
+        """
         if (thread := threading.get_ident()) in self._writers:  # from a finalizer, say: it would wait for itself
-            raise StoreError(f"This thread is already writing to {self.name}. Finish that write first.")
+            raise BusyError(f"This thread is already writing to {self.name}. Finish that write first.")
         try:
             self._writers.add(thread)
             with self.read() as connection:
-                self.begin_write(connection, durable)
+                self.begin_write(connection, durable, wait)
                 yield connection
                 connection.exec_driver_sql("COMMIT")
         finally:
@@ -82,6 +89,9 @@ class Database(ABC):
             if not self._holders:
                 self.engine.dispose()
 
+    def _connection(self) -> contextlib.AbstractContextManager[Connection]:
+        return self.engine.connect()
+
     def _cause(self, error: BaseException) -> str:
         if isinstance(error, exc.TimeoutError):
             return "no connection came free in time. Try again, or use fewer threads."
@@ -90,7 +100,11 @@ class Database(ABC):
         return type(error).__name__ if isinstance(error, exc.SQLAlchemyError) else self.explain(error)
 
     @abstractmethod
-    def begin_write(self, connection: Connection, durable: bool) -> None: ...
+    def begin_write(self, connection: Connection, durable: bool, wait: bool) -> None: ...
+
+    @abstractmethod
+    def table_names(self, connection: Connection) -> list[str]:
+        """Of the tables where this store's belong."""
 
     @abstractmethod
     def insert(self, table: Table) -> Any:

@@ -25,7 +25,7 @@ _SET_DIGEST = update(messages).where(_OF_USER, messages.c.place == bindparam("at
 
 def migrate(connection: Connection) -> None:
     distributed = _is_distributed(connection)
-    if distributed:  # Citus can't run DDL in parallel in a transaction that has read a reference table
+    if distributed:  # one connection to each worker, so that each step sees the uncommitted work of the last
         connection.exec_driver_sql("SET LOCAL citus.multi_shard_modify_mode = 'sequential'")
     for table, names in _COLUMNS.items():
         for name in names:

@@ -27,7 +27,7 @@ def upgrade(database: Database, *, create: bool = True) -> None:
             database.lock_schema(connection)
             found = _format(database, connection)  # another process may have got here first
             if not found:
-                schema.tables.create_all(connection)
+                schema.tables.create_all(connection, checkfirst=False)  # its check sees other schemas' tables too
                 found = current_format()
             elif found < current_format():
                 found += 1
@@ -36,7 +36,7 @@ def upgrade(database: Database, *, create: bool = True) -> None:
 
 
 def _format(database: Database, connection: Connection) -> int:
-    if not connection.dialect.has_table(connection, schema.settings.name):
+    if schema.settings.name not in database.table_names(connection):
         return 0
     found = int(settings.get(connection, "format") or 0)
     if found > current_format():

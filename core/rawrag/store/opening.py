@@ -11,7 +11,7 @@ import platformdirs
 from rawrag.errors import InputError, StoreError
 from rawrag.store import forking, migrations
 from rawrag.store.database import Database
-from rawrag.store.sqlite import SQLite, create_file
+from rawrag.store.sqlite import SQLite, create_file, file_identity
 
 Location = str | os.PathLike[str]
 
@@ -19,7 +19,7 @@ _POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://")
 _MEANT_FOR_A_SERVER = re.compile(r"://|^[\w+]{2,}:/|\b(password|dbname)=")  # as a file's name, it would show a password
 
 # By address and inode, since old connections would still read a file that has been replaced.
-_shared: weakref.WeakValueDictionary[tuple[str, int], Database] = weakref.WeakValueDictionary()
+_shared: weakref.WeakValueDictionary[tuple[str, object], Database] = weakref.WeakValueDictionary()
 _recent: collections.deque[Database] = collections.deque(maxlen=16)  # kept for their compiled statements
 _lock = threading.Lock()
 
@@ -58,7 +58,7 @@ def open_database(store: Location | None, *, create: bool = True) -> Database:
 def _database_at(location: str, create: bool) -> Database:
     if location == ":memory:":
         return SQLite(location)
-    key = location, 0 if is_postgres(location) else _inode(location, create)
+    key = location, None if is_postgres(location) else _file_at(location, create)
     if not (database := _shared.get(key)):
         if is_postgres(location):
             from rawrag.store.postgres import Postgres
@@ -70,9 +70,9 @@ def _database_at(location: str, create: bool) -> Database:
     return database
 
 
-def _inode(path: str, create: bool) -> int:
+def _file_at(path: str, create: bool) -> tuple[int, int] | None:
     if not os.path.exists(path):
         if not create:
             raise StoreError(f"There is no store at {path}. Check the path.")
         create_file(path)
-    return os.stat(path).st_ino
+    return file_identity(path)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sqlite3
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ from sqlalchemy.dialects.sqlite import insert
 
 from rawrag.errors import StoreError
 from rawrag.store import schema
-from rawrag.store.database import WRITE_WAIT_SECONDS, Database
+from rawrag.store.database import WRITE_WAIT_SECONDS, BusyError, Database
 
 READER_WAIT_SECONDS = 5.0
 _LOG_BYTES = 64 * 2**20  # what the write-ahead log shrinks back to after a large write
@@ -28,6 +29,8 @@ _REMEDIES = {
     sqlite3.SQLITE_CANTOPEN: "The path must name a file that you can write, in a folder that is writable.",
     sqlite3.SQLITE_BUSY: "Another process has held it for minutes. Stop that one, and try again.",
 }
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+_temporary_folder_lock = threading.Lock()  # SQLite has one such folder for the whole process
 
 
 class SQLite(Database):
@@ -51,10 +54,41 @@ class SQLite(Database):
             hide_parameters=True,
         )
         super().__init__(engine, path)
+        self._file = None if only else file_identity(path)
 
-    def begin_write(self, connection: Connection, durable: bool) -> None:
+    @contextlib.contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        """An open connection goes on reading and writing files that were deleted, and SQLite doesn't notice."""
+        if self._file:
+            self._require(self.name, self._file)
+        with self.engine.connect() as connection:
+            if not self._file:
+                yield connection
+                return
+            log = f"{self.name}-wal"
+            if known := connection.info.get("log"):
+                self._require(log, known)
+            else:  # any read opens the log, which then lasts for as long as the connection
+                _driver(connection).execute("PRAGMA schema_version").fetchall()
+                connection.info["log"] = file_identity(log)
+            yield connection
+            self._require(self.name, self._file)
+
+    def _require(self, path: str, identity: tuple[int, int]) -> None:
+        if file_identity(path) != identity:
+            raise StoreError(f"{path} was deleted or replaced while the store was open. Close it, and open it again.")
+
+    def begin_write(self, connection: Connection, durable: bool, wait: bool) -> None:
         _driver(connection).execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-        _in_turn(connection, "BEGIN IMMEDIATE")
+        try:
+            _in_turn(connection, "BEGIN IMMEDIATE", WRITE_WAIT_SECONDS * wait)
+        except sqlite3.OperationalError as error:
+            if wait or _code(error) != sqlite3.SQLITE_BUSY:
+                raise
+            raise BusyError(f"Another writer holds {self.name}.") from None
+
+    def table_names(self, connection: Connection) -> list[str]:
+        return inspect(connection).get_table_names()
 
     def insert(self, table: Table) -> Any:
         return insert(table)
@@ -65,7 +99,7 @@ class SQLite(Database):
         return f"{error}. {_REMEDIES.get(_code(error), '')}".strip()
 
     def prepare(self, connection: Connection, *, new: bool) -> None:
-        if new and (found := inspect(connection).get_table_names()) and schema.settings.name not in found:
+        if new and (found := self.table_names(connection)) and schema.settings.name not in found:
             raise StoreError(f"{self.name} is another program's database, not a rawrag store. Check the path.")
         try:
             _in_turn(connection, "PRAGMA journal_mode = WAL")  # not only when new: a restored copy may have lost it
@@ -81,15 +115,26 @@ class SQLite(Database):
         """Lets one scrub run at a time. Gives False if another is running, and `wait` isn't set."""
         # The lock is on the log, which lasts while our connection does. Closing a descriptor of any other of the
         # store's files would drop SQLite's own locks on it.
-        with self.read() as connection:
-            _driver(connection).execute("PRAGMA schema_version").fetchall()
-            with _locked(f"{self.name}-wal", wait) as ours:
-                yield ours
+        with self.read(), _locked(f"{self.name}-wal", wait) as ours:
+            yield ours
 
     def vacuum(self) -> None:
         """Writes every page anew. secure_delete would leave the copies that page splits made."""
-        with self.read() as connection:
-            _in_turn(connection, "VACUUM")
+        try:
+            with self.read() as connection, _pragma(connection, "temp_store", "FILE", "MEMORY"):
+                try:
+                    _in_turn(connection, "VACUUM")
+                except sqlite3.OperationalError as error:
+                    if _code(error) not in _NO_ROOM:
+                        raise
+                    # In a container the temporary folder may be read-only or small. The store's own is writable.
+                    folder = _quoted(os.path.dirname(self.name))
+                    with _temporary_folder_lock, _pragma(connection, "temp_store_directory", folder, "''"):
+                        _in_turn(connection, "VACUUM")
+        except StoreError:
+            with contextlib.suppress(StoreError):
+                self.empty_log(wait=True)  # which has grown by all that was written, and may fill the disk
+            raise
 
     def empty_log(self, *, wait: bool) -> bool:
         """Moves the write-ahead log into the file, and cuts it to nothing. False if a reader held that up."""
@@ -106,6 +151,14 @@ class SQLite(Database):
                 time.sleep(0.05)
                 _in_turn(connection, "BEGIN IMMEDIATE")
                 _driver(connection).rollback()
+
+
+def file_identity(path: str) -> tuple[int, int] | None:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino
 
 
 def create_file(path: str) -> None:
@@ -131,6 +184,7 @@ def _connect(address: str, kind: type[sqlite3.Connection]) -> sqlite3.Connection
     )
     connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync doesn't reach the disk
     connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
+    connection.execute("PRAGMA temp_store = MEMORY")  # a large erasure's journal would need a writable temporary folder
     return connection
 
 
@@ -142,17 +196,25 @@ def _code(error: BaseException) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
+def _quoted(text: str) -> str:
+    return "'{}'".format(text.replace("'", "''"))
+
+
 @contextlib.contextmanager
-def _busy_timeout(connection: Connection, seconds: float) -> Iterator[None]:
+def _pragma(connection: Connection, name: str, value: object, afterwards: object) -> Iterator[None]:
     driver = _driver(connection)
     try:
-        driver.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+        driver.execute(f"PRAGMA {name} = {value}")
         yield
     finally:
-        driver.execute(f"PRAGMA busy_timeout = {WRITE_WAIT_SECONDS * 1000}")
+        driver.execute(f"PRAGMA {name} = {afterwards}")
 
 
-def _in_turn(connection: Connection, statement: str) -> None:
+def _busy_timeout(connection: Connection, seconds: float) -> contextlib.AbstractContextManager[None]:
+    return _pragma(connection, "busy_timeout", int(seconds * 1000), WRITE_WAIT_SECONDS * 1000)
+
+
+def _in_turn(connection: Connection, statement: str, patience: float = WRITE_WAIT_SECONDS) -> None:
     """Runs a statement that needs the write lock.
 
     SQLite's own handler looks ever more seldom, so under load newcomers overtake whoever has waited longest. Nor
@@ -166,7 +228,7 @@ def _in_turn(connection: Connection, statement: str) -> None:
                 return
             except sqlite3.OperationalError as error:
                 waited = time.monotonic() - started
-                if _code(error) != sqlite3.SQLITE_BUSY or waited > WRITE_WAIT_SECONDS:
+                if _code(error) != sqlite3.SQLITE_BUSY or waited >= patience:
                     raise
                 time.sleep(0.001 if waited < 1 else 0.005)
 
