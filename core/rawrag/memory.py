@@ -126,7 +126,6 @@ class Memory:
             return []
         written = write(self.database, self.indexer, user_id, batch)
         with _after_the_commit():
-            self.flush_uses()
             self._finish_scrub()
             if embed:
                 embed_written(self.database, self.indexer, written)
