@@ -6,12 +6,13 @@ from typing import Any
 from llama_index.core.base.embeddings.base import BaseEmbedding
 
 from rawrag.conversation.settings import Settings, Store
+from rawrag.models import deployment_of
 
 
 class Embedder:
     def __init__(self, model: BaseEmbedding) -> None:
         self._model = model
-        self.name = f"{model.class_name()}:{model.model_name}"
+        self.name = f"{model.class_name()}:{model.model_name}{deployment_of(model)}"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Embedder) and other._model is self._model

@@ -14,6 +14,7 @@ MULTILINGUAL_EMBEDDER = "ibm-granite/granite-embedding-107m-multilingual"
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ALIASES = {"default": DEFAULT_EMBEDDER, "multilingual": MULTILINGUAL_EMBEDDER}
 OBJECT = "object:"  # begins the name of a model that was passed as an object, and that only its owner can load
+_DEPLOYED = ", deployed as "
 
 ModelName = str | os.PathLike[str]
 
@@ -42,7 +43,20 @@ def name_of(model: ModelName | Embedder | Reranker) -> str:
     if isinstance(own := getattr(model, "name", None), str):
         return OBJECT + own
     details = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
-    return OBJECT + ":".join([type(model).__name__, *(detail for detail in details if isinstance(detail, str))])
+    known_as = ":".join([type(model).__name__, *(detail for detail in details if isinstance(detail, str))])
+    return OBJECT + known_as + deployment_of(model)
+
+
+def deployment_of(model: object) -> str:
+    """The end of a model's name, if it has a deployment. On Azure that picks the model, whatever `model` says."""
+    fields = {"azure_deployment", "deployment", "deployment_name"}
+    given = sorted(fields & getattr(model, "model_fields_set", fields))  # a default names no deployment
+    return next((f"{_DEPLOYED}{name}" for field in given if isinstance(name := getattr(model, field, None), str)), "")
+
+
+def is_recorded_as(name: str, recorded: str) -> bool:
+    """Format 1 recorded no deployment, so such a store takes any."""
+    return recorded in (name, name.partition(_DEPLOYED)[0])
 
 
 def load_embedder(model: ModelName | Embedder) -> Embedder:

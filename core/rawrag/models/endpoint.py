@@ -1,6 +1,7 @@
 """A chat model behind any OpenAI-compatible URL. There is no default host: text goes only where the user sends it."""
 
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +10,14 @@ from urllib.parse import urlsplit
 
 from rawrag.errors import InputError, MissingExtraError, ModelError
 from rawrag.messages import encodable, text_of
+from rawrag.text.thinking import without_thinking
 
 KEY_VARIABLE = "RAWRAG_API_KEY"  # Not OPENAI_API_KEY, which would then go to whatever host is named.
+# Servers have many words for a good end too, so it is the bad ones that are listed.
+_BROKE_OFF = re.compile(
+    "error|fail|abort|cancel|time.?out|length|max_|insufficient|filter|safety|recitation|refus", re.I
+)
+_WHEN_CUT_OFF = "Allow it a longer reply, or see the server's log."
 
 _REMEDIES = {
     400: "The prompt may be longer than the model's context, or a parameter unknown to it.",
@@ -73,8 +80,8 @@ class Endpoint:
     def __call__(self, prompt: str) -> str:
         reply = self.chat([{"role": "user", "content": prompt}])
         if not reply.complete:
-            raise CallError(f"{self.model} at {self.host} was cut off in mid-reply. Allow it a longer reply.")
-        return reply.text
+            raise CallError(f"{self.model} at {self.host} was cut off in mid-reply. {_WHEN_CUT_OFF}")
+        return without_thinking(reply.text)
 
     def chat(self, messages: Sequence[Mapping[str, str]], tools: Sequence[Mapping[str, Any]] = ()) -> Reply:
         import openai
@@ -101,12 +108,25 @@ class Endpoint:
             raise self._failure("sent something that is not a chat completion. Check the URL.") from None
         self._has_worked = True
         if not (reply.complete or reply.text or reply.tool_calls):
-            raise self._failure("was cut off before it replied. Allow it a longer reply.")
+            raise self._failure(f"was cut off before it replied. {_WHEN_CUT_OFF}")
         return reply
 
     def _failure(self, what: str, *, set_up: bool = False) -> ModelError:
         kind = ModelError if set_up and not self._has_worked else CallError
         return kind(f"{self.model} at {self.host} {what}")
+
+
+def require_finished(*details: object) -> None:
+    """Raises if a reply broke off, going by what a framework keeps of the provider's response."""
+    for each in details:
+        for name in ("finish_reason", "stop_reason", "done_reason", "stopReason"):
+            if _BROKE_OFF.search(str(_field(each, name))):
+                raise CallError(f"The model was cut off in mid-reply. {_WHEN_CUT_OFF}")
+        require_finished(*_field(each, "choices") or ())
+
+
+def _field(details: object, name: str) -> Any:
+    return details.get(name) if isinstance(details, Mapping) else getattr(details, name, None)
 
 
 def _host(url: str) -> str:
@@ -129,7 +149,7 @@ def _read(completion: Any, seconds: float) -> Reply:
     return Reply(
         text=text_of(choice.message.content or ""),
         tool_calls=[(str(getattr(call, "name", "")), getattr(call, "arguments", None)) for call in functions],
-        complete=choice.finish_reason not in ("length", "content_filter"),
+        complete=not _BROKE_OFF.search(str(choice.finish_reason)),
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         seconds=seconds,
