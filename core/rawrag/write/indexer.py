@@ -57,7 +57,7 @@ class Indexer:
             own = recorded.embedder_name.startswith(models.OBJECT)
             embedder = models.DEFAULT_EMBEDDER if own else recorded.embedder_name
         indexer = cls(chunker, embedder)
-        if (indexer.chunker, indexer.embedder_name) == (recorded.chunker, recorded.embedder_name):
+        if indexer.chunker == recorded.chunker and models.is_recorded_as(indexer.embedder_name, recorded.embedder_name):
             indexer.label = recorded.label
         indexer.require(recorded.label)
         return indexer
