@@ -6,6 +6,7 @@ from langchain_core.language_models import LanguageModelLike
 from langchain_core.output_parsers import StrOutputParser
 
 from rawrag.conversation.settings import Settings, Store
+from rawrag.models.endpoint import require_finished
 
 if TYPE_CHECKING:
     from rawrag.consolidator.report import Report
@@ -15,5 +16,10 @@ def consolidate(
     store: Store | None = None, *, llm: LanguageModelLike | None = None, embedder: Any = None, **options: Any
 ) -> "Report":
     """Takes what `Memory.consolidate` does."""
-    ask = None if llm is None else (llm | StrOutputParser()).invoke
+    ask = None if llm is None else (llm | _finished | StrOutputParser()).invoke
     return Settings(store, embedder).memory.consolidate(llm=ask, **options)
+
+
+def _finished(reply: Any) -> Any:
+    require_finished(getattr(reply, "response_metadata", None))
+    return reply
