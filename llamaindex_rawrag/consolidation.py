@@ -6,6 +6,7 @@ from llama_index.core.llms import LLM, ChatMessage
 
 from llamaindex_rawrag.embeddings import link_to
 from rawrag.conversation.settings import Store
+from rawrag.models.endpoint import require_finished
 
 if TYPE_CHECKING:
     from rawrag.consolidator.report import Report
@@ -15,5 +16,11 @@ def consolidate(
     store: Store | None = None, *, llm: LLM | None = None, embedder: Any = None, **options: Any
 ) -> "Report":
     """Takes what `Memory.consolidate` does."""
-    ask = None if llm is None else lambda prompt: llm.chat([ChatMessage(prompt)]).message.content or ""
+    ask = None if llm is None else lambda prompt: _reply(llm, prompt)
     return link_to(store, {"embedder": embedder}).memory.consolidate(llm=ask, **options)
+
+
+def _reply(llm: LLM, prompt: str) -> str:
+    response = llm.chat([ChatMessage(prompt)])
+    require_finished(response.raw)
+    return response.message.content or ""
