@@ -18,7 +18,8 @@ def archive_stale(plan: Plan, history: History, uses: Uses, policy: Policy) -> N
     after = plan.outcome()
     behind: dict[int | None, list[StoredMessage]] = defaultdict(list)
     for record in after.values():
-        behind[record.folded_into].append(record)
+        if not record.abandoned:
+            behind[record.folded_into].append(record)
     summaries = ([record] for record in after.values() if archive.is_summary(record))
     for entry in (*(exchange.records for exchange in history.exchanges), *summaries):
         if (live := [record for record in entry if plan.stays(record)]) and plan.may_move(live):
@@ -34,4 +35,6 @@ def expired(records: Mapping[int, StoredMessage], policy: Policy, now: int) -> d
     limit = now - policy.purge_after_days * DAY
     due = {at: r for at, r in records.items() if r.archived_at is not None and r.archived_at <= limit and not r.pin}
     staying = {place for place, record in records.items() if archive.is_summary(record) and place not in due}
-    return {place: record for place, record in due.items() if record.folded_into not in staying}
+    return {
+        place: record for place, record in due.items() if record.folded_into not in staying and not record.abandoned
+    }

@@ -16,6 +16,7 @@ from rawrag.models.vectors import Floats, unit
 from rawrag.recall.pipeline import current_index
 from rawrag.store.database import Database
 from rawrag.store.log import StoredMessage
+from rawrag.text import secrets
 from rawrag.text.gist import gist
 from rawrag.write.embedding import Embedding
 from rawrag.write.indexer import Indexer
@@ -71,20 +72,24 @@ def _statements(database: Database, indexer: Indexer, user_id: str) -> tuple[lis
     records, columns = snapshot.source.records, snapshot.columns
     in_windows = indexer.chunker.crosses_messages  # which run over several agents' messages
     if in_windows:
-        texts = [(record, gist(record.content)) for record in list(records)]
+        texts = [(record, gist(secrets.mask_secrets(record.content))) for record in list(records)]
     else:
         spans = zip(columns.message.tolist(), columns.start.tolist(), columns.stop.tolist(), strict=True)
-        texts = [(records[at], records[at].content[start:stop]) for at, start, stop in spans]
+        texts = [(records[at], _masked(records[at].content, start, stop)) for at, start, stop in spans]
     last = {
         (record.agent_id, text): row
         for row, (record, text) in sorted(enumerate(texts), key=lambda each: each[1][0].created_at)
-        if record.agent_id and record.archived_at is None and text.strip()
+        if record.agent_id and record.archived_at is None and not record.abandoned and text.strip()
     }
     rows = sorted(last.values(), key=lambda row: (texts[row][0].created_at, row))
     statements = [Statement(*texts[row], wording.words(labels.without_formalities(texts[row][1]))) for row in rows]
     if in_windows and rows:
         return statements, unit(indexer.vectors([encodable(statement.text) for statement in statements]))
     return statements, snapshot.vectors[rows]
+
+
+def _masked(content: str, start: int, stop: int) -> str:
+    return secrets.masked(content, secrets.find(content), start, stop)
 
 
 def _pairs(statements: Sequence[Statement], vectors: Floats) -> Iterator[tuple[Statement, Statement, float]]:

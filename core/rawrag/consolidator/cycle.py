@@ -40,7 +40,7 @@ class Cycle:
             return report
         for user_id in user_ids:
             plan = plans.pop(user_id) if user_id in plans else self._plan(user_id)
-            report.examined += sum(record.archived_at is None for record in plan.records.values())
+            report.examined += sum(r.archived_at is None and not r.abandoned for r in plan.records.values())
             if (plan.steps or plan.purged) and not dry_run:
                 plan = self._commit(plan)
             report.moves += [step.move() for step in plan.steps]
@@ -52,13 +52,13 @@ class Cycle:
         return report
 
     def _plan(self, user_id: str) -> Plan:
-        policy, now = self.policy, log.instant(self.now)
+        policy, now = self.policy, uses.bounded(log.instant(self.now))
         Embedding(self.database, self.indexer).run([user_id])
         with self.database.snapshot() as connection:
             state, used = users.state(connection, user_id), uses.stored(connection, user_id)
             records = {record.place: record for record in log.from_place(connection, user_id)}
         expired = ageing.expired(records, policy, now)
-        history = History([r for place, r in records.items() if place not in expired], policy.as_tickets)
+        history = History([r for at, r in records.items() if at not in expired and not r.abandoned], policy.as_tickets)
         with self.database.read() as connection:
             history.sides.load(connection, self.indexer, user_id)
         history.set_vectors(history.sides.vectors(self.indexer))
@@ -85,8 +85,7 @@ class Cycle:
     def _commit(self, plan: Plan) -> Plan:
         """Gives what was done. Steps that another writer has overtaken are left to the next run."""
         with writing(self.database, self.indexer, plan.user_id, len(plan.summaries)) as writer:
-            if writer.state.epoch != plan.epoch:
-                plan = plan.rebased({r.place: r for r in log.from_place(writer.connection, plan.user_id)})
+            plan = plan.rebased({r.place: r for r in log.from_place(writer.connection, plan.user_id)})
             changed = [record for place, record in plan.outcome().items() if record is not plan.records.get(place)]
             archive.save(writer.connection, [_placed(r, writer.next_place) for r in changed if r.place < PROVISIONAL])
             if plan.summaries:

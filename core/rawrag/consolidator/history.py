@@ -26,10 +26,13 @@ class History:
         self.exchanges = exchanges(records, as_tickets)
         self.sides = Sides()
         texts = []
+        vocabulary: dict[str, str] = {}  # one copy of each word
         for row, exchange in enumerate(self.exchanges):
             exchange.row = row
             asked, answered = self._read(exchange, as_tickets)
-            exchange.asked, exchange.answered = wording.words(asked), wording.words(answered)
+            exchange.asked, exchange.answered = (
+                tuple([vocabulary.setdefault(word, word) for word in wording.words(side)]) for side in (asked, answered)
+            )
             texts += [asked, answered]
         self._newest_source = {
             exchange.records[-1].folded_into: exchange
@@ -46,7 +49,7 @@ class History:
         """Its last message, or what stands for that, if either is live."""
         last = exchange.records[-1]
         record = self.records.get(last.folded_into or 0) if archive.is_folded(last) else last
-        return record if record and record.archived_at is None else None
+        return record if record and record.archived_at is None and not record.abandoned else None
 
     def summary_ending_with(self, exchange: Exchange) -> StoredMessage | None:
         """A summary shares the fate of its newest source."""

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from rawrag.consolidator.report import LLM
 from rawrag.errors import InputError, RawRAGWarning
 from rawrag.messages import encodable
+from rawrag.text.thinking import without_thinking
 
 MOST_ERRORS = 8  # in a row; then the LLM is down, and waiting for each time-out would take all night
 
@@ -33,8 +34,8 @@ class LLMCalls:
                 self._cause = type(error).__name__  # its message may quote the text
             else:
                 self._errors = 0
-                if isinstance(answer, str) and 0 < len(answer.strip()) <= longest:
-                    return answer.strip()
+                if isinstance(answer, str) and 0 < len(answer := without_thinking(answer)) <= longest:
+                    return answer
                 self._cause = "an empty or overlong answer" if isinstance(answer, str) else "an answer that is no str"
         self.failures += 1
         return None

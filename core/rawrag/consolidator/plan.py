@@ -43,7 +43,7 @@ class Plan:
         self._moved.update(record.place for record in (*step.records, *step.replaces))
 
     def stays(self, record: StoredMessage) -> bool:
-        return record.archived_at is None and record.place not in self._moved
+        return record.archived_at is None and not record.abandoned and record.place not in self._moved
 
     def may_move(self, records: Iterable[StoredMessage]) -> bool:
         return all(self.stays(record) and not record.pin for record in records)

@@ -56,20 +56,12 @@ def fold(plan: Plan, history: History, cluster: Sequence[Exchange], policy: Poli
 
 
 def _restated(newest_first: Sequence[Exchange]) -> Iterator[tuple[Exchange, Exchange]]:
-    """Pairs an exchange with a later one that has all of its words in their order, and adds at most a "still"."""
-    keepers: dict[Hashable, list[Exchange]] = defaultdict(list)
+    """Pairs an exchange with the latest one that is written the same, message for message."""
+    keepers: dict[Hashable, Exchange] = {}
     for exchange in newest_first:
-        peers = keepers[tuple(wording.telling_words(exchange.asked + exchange.answered))]
-        fuller = (k for k in peers if _within(exchange.asked, k.asked) and _within(exchange.answered, k.answered))
-        if keeper := next(fuller, None):
+        keeper = keepers.setdefault(tuple(wording.spelling(record.content) for record in exchange.records), exchange)
+        if keeper is not exchange:
             yield exchange, keeper
-        else:
-            peers.append(exchange)
-
-
-def _within(words: Sequence[str], others: Sequence[str]) -> bool:
-    rest = iter(others)
-    return all(word in rest for word in words)
 
 
 def _speakers(exchange: Exchange, policy: Policy) -> Hashable:

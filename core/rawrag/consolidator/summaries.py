@@ -10,6 +10,7 @@ from rawrag.consolidator.llm import LLMCalls
 from rawrag.consolidator.plan import Plan, Step
 from rawrag.consolidator.report import Reason
 from rawrag.store.log import StoredMessage
+from rawrag.text.secrets import mask_secrets
 
 MOST_CHARACTERS = 24_000  # of stored text in one prompt; a longer entry is left as it is
 LONGEST_SUMMARY = 800
@@ -63,6 +64,10 @@ def _add(
         name=None,
         metadata=json.dumps({"sources": [*inherited, *(record.id for record in sources)][-1000:]}),
         content=text,
+        parent=None,
+        interim=0,
+        edited=0,
+        former=None,
     )
     plan.summaries.append(summary)
     plan.add(Step(sources, [summary] * len(sources), reason, why, earlier))
@@ -79,7 +84,9 @@ def _batches(entries: Sequence[Sequence[StoredMessage]]) -> Iterator[list[Stored
 
 
 def _entry(record: StoredMessage) -> dict[str, str]:
-    return {"date": str(record.said_at().date()), "from": record.name or record.role, "text": record.content}
+    """Masked, since a model may write a secret out in a form that recall would no longer know."""
+    text = mask_secrets(record.content)
+    return {"date": str(record.said_at().date()), "from": record.name or record.role, "text": text}
 
 
 def _size(records: Sequence[StoredMessage]) -> int:

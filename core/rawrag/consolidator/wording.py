@@ -1,8 +1,9 @@
-"""What a text says, as far as words tell it: its numbers, names and negations, and the words that carry meaning."""
+"""What a text says, as far as words tell it: its numbers, names and negations, and the words that carry meaning.
 
-import functools
+Nothing here is cached: a cache of words would keep them after their message is erased.
+"""
+
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -18,6 +19,8 @@ _TOKEN = regex.compile(
     r"|[\p{L}\p{M}]+(?:['’]\p{L}+)?|[\p{S}%]"
 )
 _LABEL_A = re.compile(r"(?<=[a-z] )A\b")  # as in "plan A", which is no article
+_SPACED = re.compile(r"\S+|\n[ \t]+")  # indentation counts, as in code
+_FINAL_STOP = regex.compile(r"(?<=(?:^|\s)[\p{L}\p{M}']{1,40})[.!]\Z|[.。]\Z")
 _MID_SENTENCE = regex.compile(r"(?<=[\p{L}\p{N},] )\p{L}{2,}")
 
 
@@ -53,6 +56,26 @@ class Facts(NamedTuple):
 def words(text: str) -> tuple[str, ...]:
     """In order, without case, punctuation, articles and greetings, and with one sign for every negation."""
     return tuple([word for token in _TOKEN.findall(_LABEL_A.sub("Ａ", text)) for word in _plain(token)])
+
+
+def spelling(text: str) -> tuple[str, ...]:
+    """All that is written, signs and small words too, but for spacing, contractions, a word's capital and a last stop.
+
+    Any of the rest can turn the meaning: "O-" and "O", "may have" and "have", "Ready?" and "Ready".
+    """
+    spelt = []
+    for at, word in enumerate(_SPACED.findall(_FINAL_STOP.sub("", text.strip().replace("’", "'")))):
+        if word.istitle() and word.isalpha() and (len(word) > 3 or (at == 0 and len(word) > 1)):  # not "Mb" or "A"
+            word = word.lower()
+        spelt += _written_out(word)
+    return tuple(spelt)
+
+
+def _written_out(word: str) -> list[str]:
+    if (lower := word.lower()) in _AUXILIARIES or lower.endswith("n't"):
+        return [_AUXILIARIES.get(lower, lower[:-3]), "not"]
+    first, _, short = word.partition("'")
+    return [first, _CONTRACTIONS[short]] if short in _CONTRACTIONS else [word]
 
 
 def facts(said: Iterable[str], names: frozenset[str]) -> Facts:
@@ -91,18 +114,18 @@ def depends_on_its_day(said: Iterable[str]) -> bool:
     return not _RELATIVE_DAYS.isdisjoint(said)
 
 
-@functools.lru_cache(maxsize=1 << 16)
 def _plain(token: str) -> tuple[str, ...]:
     word = token.casefold().replace("’", "'")
+    if word.isascii() and word.isalnum() and word not in _NEGATIONS:  # as most are
+        return () if word in _FILLER else (word,)
     if word in _AUXILIARIES or word.endswith("n't"):
         return _AUXILIARIES.get(word, word[:-3]), NOT
     if keywords.fold(word) in _NEGATIONS:
         return (NOT,)
     parts = (_CONTRACTIONS.get(part, part) if at else part for at, part in enumerate(word.split("'")))
-    return tuple(sys.intern(part) for part in parts if part not in _FILLER)
+    return tuple(part for part in parts if part not in _FILLER)
 
 
-@functools.lru_cache(maxsize=1 << 16)
 def stem(word: str) -> int:
     term = keywords.terms(word)[: keywords.TERM.itemsize] if word.isalpha() else word.encode(errors="replace")
     return int.from_bytes(term)
