@@ -76,7 +76,10 @@ class SQLite(Database):
 
     def _require(self, path: str, identity: tuple[int, int]) -> None:
         if file_identity(path) != identity:
-            raise StoreError(f"{path} was deleted or replaced while the store was open. Close it, and open it again.")
+            raise StoreError(
+                f"{path} was deleted or replaced while the store was open. Stop all that use the store, and start them "
+                "again. Keep the -wal and -shm files only with the file that they were made for."
+            )
 
     def begin_write(self, connection: Connection, durable: bool, wait: bool) -> None:
         _driver(connection).execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
