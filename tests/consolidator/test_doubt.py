@@ -51,6 +51,14 @@ def test_a_sign_or_a_small_word_keeps_two_texts_apart(store, policy):
         assert [pairs[int(move.user_id)] for move in memory.consolidate(policy=policy).moves] == pairs[-1:]
 
 
+def test_a_model_that_merges_them_is_shown_both(memory):
+    texts, prompts = [f"For the record and for the team, my blood type is {kind}" for kind in ("O-", "O")], []
+    for on, text in enumerate(texts):
+        say(memory, on, text)
+    memory.consolidate(llm=lambda prompt: prompts.append(prompt) or "O-, and later O.")
+    assert len(prompts) == 1 and all(f'{text}"' in prompts[0] for text in texts)
+
+
 def abandon(memory, ids):
     with memory.writing(USER) as writer:
         places = [record.place for record in log.by_id(writer.connection, USER, ids)]

@@ -1,6 +1,6 @@
 """One user's log as the consolidator reads it: exchanges, with the words and the vector of each side."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class History:
         self.records = {record.place: record for record in records}
         self.exchanges = exchanges(records, as_tickets)
         self.sides = Sides()
+        self._as_tickets = as_tickets
         texts = []
         vocabulary: dict[str, str] = {}  # one copy of each word
         for row, exchange in enumerate(self.exchanges):
@@ -44,6 +45,12 @@ class History:
 
     def set_vectors(self, vectors: Floats) -> None:
         self.asked, self.answered = vectors[0::2], vectors[1::2]
+
+    def wording_of(self, exchange: Exchange) -> Hashable:
+        """Equal for exchanges that are written the same. Tickets may differ in their numbers and greetings."""
+        if self._as_tickets:
+            return exchange.asked, exchange.answered
+        return tuple(wording.spelling(record.content) for record in exchange.records)
 
     def live_form(self, exchange: Exchange) -> StoredMessage | None:
         """Its last message, or what stands for that, if either is live."""

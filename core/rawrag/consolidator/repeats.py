@@ -49,17 +49,17 @@ def alike(history: History, policy: Policy, to_summarise: bool) -> list[list[Exc
 def fold(plan: Plan, history: History, cluster: Sequence[Exchange], policy: Policy) -> None:
     """An embedder barely tells "peanuts" from "shellfish" in a long sentence, so the words have the last say."""
     live = [exchange for exchange in cluster if all(map(plan.stays, exchange.records))]
-    for exchange, keeper in reworded(live, history) if policy.as_tickets else _restated(live):
+    for exchange, keeper in reworded(live, history) if policy.as_tickets else _restated(live, history):
         if plan.may_move(exchange.records):
             cosine = float(history.asked[exchange.row] @ history.asked[keeper.row])
             plan.add(Step(exchange.records, keeper.records, "repeat", f"same facts, cosine {cosine:.2f}"))
 
 
-def _restated(newest_first: Sequence[Exchange]) -> Iterator[tuple[Exchange, Exchange]]:
+def _restated(newest_first: Sequence[Exchange], history: History) -> Iterator[tuple[Exchange, Exchange]]:
     """Pairs an exchange with the latest one that is written the same, message for message."""
     keepers: dict[Hashable, Exchange] = {}
     for exchange in newest_first:
-        keeper = keepers.setdefault(tuple(wording.spelling(record.content) for record in exchange.records), exchange)
+        keeper = keepers.setdefault(history.wording_of(exchange), exchange)
         if keeper is not exchange:
             yield exchange, keeper
 

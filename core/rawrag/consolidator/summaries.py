@@ -31,7 +31,7 @@ def summarise(plan: Plan, history: History, cluster: Sequence[Exchange], llm: LL
     earlier = [old for each in cluster if (old := history.summary_ending_with(each)) and plan.may_move([old])]
     if not members or len(members) + len(earlier) < 2 or max(_size(each.records) for each in members) > MOST_CHARACTERS:
         return False
-    distinct = {(each.asked, each.answered): each.records for each in members}
+    distinct = {history.wording_of(each): each.records for each in members}
     text = None
     for batch in _batches([*([summary] for summary in earlier), *distinct.values()]):
         so_far: list[dict[str, str]] = [{"from": "summary", "text": text}] if text else []
