@@ -64,9 +64,9 @@ def test_the_order_of_words_matters_and_so_does_one_word_more(memory):
     assert memory.consolidate().archived == 0
 
 
-def test_case_punctuation_and_contractions_do_not(memory):
-    say(memory, 0, "I can't log in to the portal")
-    say(memory, 1, "I cannot log in to the Portal!")
+def test_the_first_capital_the_last_stop_and_contractions_do_not(memory):
+    say(memory, 0, "we can't log in to the portal")
+    say(memory, 1, "We cannot log in to the portal.")
     assert memory.consolidate().archived == 1
 
 
@@ -75,6 +75,13 @@ def test_a_series_of_readings_stays_whole_even_where_a_value_recurs(memory):
         say(memory, on, f"My blood pressure is {value} over 80.", "Noted.")
         say(memory, on, "I went for a run today.", "Well done.")
     assert memory.consolidate().archived == 0
+
+
+@pytest.mark.parametrize("when", ["next Thursday", "on Friday", "this weekend", "last month", "two days ago"])
+def test_the_same_words_on_another_day_may_name_another_date(memory, when):
+    for on in (0, 40, 40):
+        say(memory, on, f"The date of the interview: {when}.", "Noted.")
+    assert memory.consolidate().archived == 2
 
 
 def test_only_whole_exchanges_fold(memory):

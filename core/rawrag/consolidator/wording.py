@@ -5,7 +5,8 @@ Nothing here is cached: a cache of words would keep them after their message is 
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -20,7 +21,7 @@ _TOKEN = regex.compile(
 )
 _LABEL_A = re.compile(r"(?<=[a-z] )A\b")  # as in "plan A", which is no article
 _SPACED = re.compile(r"\S+|\n[ \t]+")  # indentation counts, as in code
-_FINAL_STOP = regex.compile(r"(?<=(?:^|\s)[\p{L}\p{M}']{1,40})[.!]\Z|[.。]\Z")
+_FINAL_STOP = re.compile(r"(?<![.。])[.。]\Z")
 _MID_SENTENCE = regex.compile(r"(?<=[\p{L}\p{N},] )\p{L}{2,}")
 
 
@@ -42,7 +43,9 @@ _FUNCTION_WORDS = _FILLER | _set(
     "so then if when what how why which there here just also still again now very really any some s d thank ok okay "
     "yes sure great good fine done go ahead worked works help get got"
 )
-_RELATIVE_DAYS = _set("today tonight yesterday tomorrow morning afternoon evening")
+_RELATIVE_DAYS = _set("today tonight yesterday tomorrow morning afternoon evening ago")
+_POINTERS = _set("this next last coming on")
+_PERIODS = _set("night week weekend month year monday tuesday wednesday thursday friday saturday sunday")
 
 
 class Facts(NamedTuple):
@@ -59,16 +62,14 @@ def words(text: str) -> tuple[str, ...]:
 
 
 def spelling(text: str) -> tuple[str, ...]:
-    """All that is written, signs and small words too, but for spacing, contractions, a word's capital and a last stop.
+    """All that is written, signs and small words too, but for spacing, contractions, the first capital and a last stop.
 
-    Any of the rest can turn the meaning: "O-" and "O", "may have" and "have", "Ready?" and "Ready".
+    Any of the rest can turn the meaning: "O-" and "O", "may have" and "have", "Turkey" and "turkey".
     """
-    spelt = []
-    for at, word in enumerate(_SPACED.findall(_FINAL_STOP.sub("", text.strip().replace("’", "'")))):
-        if word.istitle() and word.isalpha() and (len(word) > 3 or (at == 0 and len(word) > 1)):  # not "Mb" or "A"
-            word = word.lower()
-        spelt += _written_out(word)
-    return tuple(spelt)
+    written = _SPACED.findall(_FINAL_STOP.sub("", text.strip().replace("’", "'")))
+    if written and len(first := written[0]) > 1 and first.isalpha() and first.istitle():
+        written[0] = first.lower()
+    return tuple([part for word in written for part in _written_out(word)])
 
 
 def _written_out(word: str) -> list[str]:
@@ -110,8 +111,9 @@ def is_number(word: str) -> bool:
     return word[-1].isdigit() or word in _NUMBER_WORDS
 
 
-def depends_on_its_day(said: Iterable[str]) -> bool:
-    return not _RELATIVE_DAYS.isdisjoint(said)
+def depends_on_its_day(said: Sequence[str]) -> bool:
+    """Said on another day, "tomorrow" or "next Thursday" names another date."""
+    return not _RELATIVE_DAYS.isdisjoint(said) or any(a in _POINTERS and b in _PERIODS for a, b in pairwise(said))
 
 
 def _plain(token: str) -> tuple[str, ...]:
