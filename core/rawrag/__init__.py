@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rawrag.consolidator.report import Conflict, Golden, Report
     from rawrag.context import Context, Hit
+    from rawrag.conversation.conversation import Conversation
     from rawrag.errors import RawRAGError
     from rawrag.memory import Memory
     from rawrag.messages import Message
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Conflict",
     "Context",
+    "Conversation",
     "Golden",
     "Hit",
     "Memory",
@@ -37,6 +39,7 @@ __all__ = [
 _MODULES = {
     "Conflict": "consolidator.report",
     "Context": "context",
+    "Conversation": "conversation.conversation",
     "Golden": "consolidator.report",
     "Hit": "context",
     "Memory": "memory",

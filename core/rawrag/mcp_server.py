@@ -39,12 +39,12 @@ def server(
 ) -> MCPServer:
     """No tool takes a user, so an assistant reaches this one's memory and no other."""
     check_id(user_id, "user_id")
-    link = Settings(memory, agent_id=agent_id, max_tokens=max_tokens, remember=not read_only)
+    settings = Settings(memory, agent_id=agent_id, max_tokens=max_tokens, remember=not read_only)
     app = MCPServer("rawrag", instructions=INSTRUCTIONS, version=version("rawrag"), log_level="ERROR")
 
     def search(query: Annotated[str, Field(description=tools.QUERY_DESCRIPTION)]) -> str:
         with _explained():
-            return tools.search_text(link, user_id, query)
+            return tools.search_text(settings, user_id, query)
 
     def remember(text: Annotated[str, Field(description=TEXT_DESCRIPTION)]) -> str:
         if not text.strip():
@@ -58,7 +58,7 @@ def server(
 
     def forget(ids: Annotated[list[str], Field(description=tools.IDS_DESCRIPTION)]) -> str:
         with _explained():
-            return f"Messages erased: {tools.forget(link, user_id, ids)}. Don't repeat what they said."
+            return f"Messages erased: {tools.forget(settings, user_id, ids)}. Don't repeat what they said."
 
     offered: list[tuple[Callable[..., str], str]] = [
         (search, tools.SEARCH_DESCRIPTION),

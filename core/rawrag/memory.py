@@ -1,6 +1,6 @@
 """The front door. Each method checks its arguments and calls the steps in order."""
 
-import asyncio
+from typing import TYPE_CHECKING
 import contextlib
 import functools
 import warnings
@@ -16,6 +16,7 @@ from rawrag.consolidator.tickets.recall import whole_tickets
 from rawrag.context import Context
 from rawrag.errors import InputError, RawRAGWarning, StoreError
 from rawrag.index.cache import indexes
+from rawrag.index.user_index import Index
 from rawrag.messages import (
     Message,
     Moment,
@@ -30,7 +31,7 @@ from rawrag.messages import (
 )
 from rawrag.policy import Policy
 from rawrag.presets import Preset
-from rawrag.recall.pipeline import Request, profile, recall
+from rawrag.recall.pipeline import Request, current_index, profile, recall
 from rawrag.store import log, passages, scrubbing, stats, users
 from rawrag.store.database import Database
 from rawrag.store.filters import Filters
@@ -38,10 +39,14 @@ from rawrag.store.opening import Location, open_database
 from rawrag.store.reader import Reader
 from rawrag.store.uses import UseBuffer
 from rawrag.text import tokens
-from rawrag.write import erasing
+from rawrag.write import erasing, races
 from rawrag.write.embedding import Embedding, Progress, embed_written
 from rawrag.write.indexer import Indexer
+from rawrag.write.ledger import ledgers
 from rawrag.write.writer import Writer, write, writing
+
+if TYPE_CHECKING:
+    from rawrag.conversation.conversation import Conversation
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -52,7 +57,7 @@ def _in_a_thread(
 ) -> Callable[Concatenate["Memory", P], Coroutine[Any, Any, R]]:
     @functools.wraps(method)
     async def run(self: "Memory", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return await asyncio.to_thread(method, self, *args, **kwargs)
+        return await races.in_a_thread(method, self, *args, **kwargs)
 
     run.__name__, run.__qualname__ = f"a{method.__name__}", f"Memory.a{method.__name__}"
     return run
@@ -122,9 +127,10 @@ class Memory:
         embed: bool = True,
     ) -> list[str]:
         """Stores all of the messages or none, durably, and gives their ids. An id that is there gets the new text."""
-        if not (batch := check_batch(messages, user_id, session_id, agent_id)):
-            return []
-        written = write(self.database, self.indexer, user_id, batch)
+        with races.begun():
+            if not (batch := check_batch(messages, user_id, session_id, agent_id)):
+                return []
+            written = write(self.database, self.indexer, user_id, batch)
         with _after_the_commit():
             self._finish_scrub()
             if embed:
@@ -186,6 +192,11 @@ class Memory:
         request = self._request("", user_id, self.preset, now=_checked_now(None), max_tokens=budget)
         return profile(self.database, self.indexer, request)
 
+    def conversation(self, *, user_id: str, session_id: str | None = None, **options: Any) -> "Conversation":
+        from rawrag.conversation.conversation import Conversation
+
+        return Conversation(self, user_id=user_id, session_id=session_id, **options)
+
     def history(
         self, *, user_id: str, session_id: str | None = None, before: Moment | None = None, limit: int | None = None
     ) -> list[Message]:
@@ -218,6 +229,16 @@ class Memory:
         if scrub and not dry_run:
             self._scrub(wait=True)
         return count
+
+    def edit(self, *, user_id: str, message_id: str, content: str) -> None:
+        [message] = check_batch([{"role": "user", "content": content}], user_id, None, None)
+        with self.erasing(user_id) as writer:
+            if not (found := writer.by_id([check_id(message_id, "message_id")])):
+                raise InputError(f"This user has no message with the id {message_id!r}. Nothing was changed.")
+            if found[0].content != message.content:
+                erasing.erase(writer, [], [(found[0], message.content)])
+        with _after_the_commit():
+            Embedding(self.database, self.indexer).run([user_id], found[0].place)
 
     def scrub(self) -> bool:
         """Removes erased text from the store's files. False, with a warning, if an open reader held it up."""
@@ -284,18 +305,36 @@ class Memory:
     def store_name(self) -> str:
         return self.database.name
 
+    @property
+    def store_key(self) -> object:
+        """The same for all that have this store open in this process."""
+        return id(self._database), self._database.name
+
     @contextlib.contextmanager
     def reading(self, user_id: str) -> Iterator[Reader]:
         with self.database.snapshot() as connection:
-            yield Reader(connection, user_id)
+            yield Reader(self.database, connection, user_id)
 
     def reading_each(self, user_id: str | None) -> Iterator[Reader]:
         """Every user who has ever written, or just this one, all at one moment."""
         with self.database.snapshot() as connection:
-            yield from (Reader(connection, each) for each in users.regrets(connection, user_id))
+            yield from (Reader(self.database, connection, each) for each in users.regrets(connection, user_id))
 
-    def writing(self, user_id: str, places: int = 0) -> contextlib.AbstractContextManager[Writer]:
-        return writing(self.database, self.indexer, user_id, places)
+    def writing(self, user_id: str, places: int = 0, durable: bool = True) -> contextlib.AbstractContextManager[Writer]:
+        self.indexer.embedder  # noqa: B018 (loads the model before the store is locked)
+        return writing(self.database, self.indexer, user_id, places, durable)
+
+    @contextlib.contextmanager
+    def erasing(self, user_id: str, places: int = 0) -> Iterator[Writer]:
+        """A write, after which what it erased is in no cache and no file."""
+        with self.writing(user_id, places) as writer:
+            yield writer
+        indexes.drop(self.database, user_id)
+        self._scrub(wait=True)
+
+    def index(self, user_id: str) -> Index | None:
+        snapshot = current_index(self.database, self.indexer, user_id)
+        return snapshot.source if snapshot else None
 
     def embed_users(self, user_ids: list[str], progress: Progress) -> None:
         Embedding(self.database, self.indexer, progress=progress).run(user_ids)
@@ -311,6 +350,7 @@ class Memory:
     ahistory = _in_a_thread(history)
     ausers = _in_a_thread(users)
     asessions = _in_a_thread(sessions)
+    aedit = _in_a_thread(edit)
     aforget = _in_a_thread(forget)
     aconsolidate = _in_a_thread(consolidate)
 
@@ -371,4 +411,5 @@ def _close(database: Database, uses: UseBuffer) -> None:
         uses.flush()
     if database.name == ":memory:":
         indexes.drop(database)
+        ledgers.drop(database)
     database.release()

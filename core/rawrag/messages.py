@@ -24,6 +24,7 @@ Moment = datetime | date | str
 # Whom a role stands for. Any other role is taken for a tool's: not the user's word.
 KINDS = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant", "summary": "summary"}
 
+OURS = "rawrag"  # the key of a message's metadata under which rawrag keeps its notes
 CALL, ATTACHMENT = "tool_call", "attachment"  # the roles of what an agent did, and of a document that a user sent
 
 # Chat APIs put these beside a message's text. They hold nothing to remember.

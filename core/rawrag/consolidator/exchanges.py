@@ -1,5 +1,6 @@
 """Groups messages into exchanges, which move as a whole: an answer means little without its question."""
 
+from rawrag.write.ledger import Node, Threads
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -31,20 +32,16 @@ class Exchange:
 def exchanges(records: Iterable[StoredMessage], as_tickets: bool) -> list[Exchange]:
     """The oldest first. Summaries, and what retired agents wrote, are in none."""
     found: list[Exchange] = []
-    latest: dict[tuple[str, str | None], Exchange] = {}  # in each session, and by each agent in it
-    for record in sorted(records, key=lambda record: (record.created_at, record.place)):
+    threads, holding = Threads(), dict[Node | None, Exchange]()
+    for record in sorted(records, key=lambda record: record.place):
         if archive.is_summary(record) or record.folded_into == archive.RETIRED:
             continue
-        own, anyones = (record.session_id, record.agent_id), (record.session_id, None)
-        # Agents that write at once interleave, so a reply goes first to its own agent's open question.
-        before = latest.get(own)
-        if not before or kind_of(before.records[-1].role) != "user":
-            before = latest.get(anyones)
-        if before and _continues(before, record, as_tickets):
-            before.records.append(record)
+        threads.link(node := Node(record.place, record.id, record.session_id, record.agent_id, kind_of(record.role)), record.parent)
+        if (exchange := holding.get(node.parent)) and _continues(exchange, record, as_tickets):
+            exchange.records.append(record)
         else:
-            found.append(before := Exchange([record]))
-        latest[own] = latest[anyones] = before
+            found.append(exchange := Exchange([record]))
+        holding[node] = exchange
     return sorted(found, key=lambda exchange: exchange.order)
 
 

@@ -1,1 +1,1 @@
-"""The rules that every drop-in follows: what stays in the prompt, what is recalled, and what is stored."""
+"""One thread of turns, for every drop-in: what is stored of it, and what its model is sent."""

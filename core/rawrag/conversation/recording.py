@@ -1,159 +1,255 @@
-"""Stores what is new in a turn, once, and never what was erased or recalled."""
+"""Stores what is new in a thread, once, and never what was erased or recalled."""
 
-import functools
-import itertools
-import re
-import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+import contextlib
+import json
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
-from rawrag.conversation.recalling import open_turns
-from rawrag.conversation.settings import Settings
-from rawrag.conversation.utterances import ThreadMessage, uses_our_tools
-from rawrag.errors import RawRAGWarning, StoreError
-from rawrag.messages import Message, check_batch
-from rawrag.store import log, threads
-from rawrag.store.database import Connection
-from rawrag.store.log import StoredMessage
-
-EMBED_SECONDS = 0.05  # for each turn. What is left is found by keyword, and later turns embed it.
-OURS = "rawrag"  # the key of a message's metadata under which drop-ins keep their notes
-INTERIM = "interim"  # marks what was said on the way to an answer
-
-
-def may_store(link: Settings, user_id: str, session_id: str | None, utterance: ThreadMessage) -> bool:
-    if link.remember is False or utterance.role == "system" or uses_our_tools(utterance):
-        return False
-    if link.remember is True:
-        return True
-    content = f"{utterance.text}\n{utterance.arguments}" if utterance.arguments else utterance.text
-    message = replace(as_message(utterance), content=content, metadata={})
-    return bool(link.remember(replace(message, user_id=user_id, session_id=session_id, agent_id=link.agent_id)))
+from rawrag.conversation import forgetting, lookups
+from rawrag.conversation.branches import Branches, Link
+from rawrag.conversation.parts import parts_of
+from rawrag.conversation.settings import Scope
+from rawrag.conversation.thread import Part, ThreadMessage, asks_to_forget, name_results, turns, uses_our_tools
+from rawrag.errors import InputError
+from rawrag.messages import ATTACHMENT, CALL, MAX_METADATA_CHARACTERS, OURS, Message, check_message, kind_of
+from rawrag.store.log import StoredMessage, metadata_text
+from rawrag.store.reader import Reader
+from rawrag.store.tombstones import Tombstone, with_text
+from rawrag.text.digests import digest, fingerprint
+from rawrag.write import erasing
+from rawrag.write.identity import Claim, Recogniser, free_id
+from rawrag.write.ledger import Ledger, Node, ledgers
+from rawrag.write.writer import Writer
 
 
-def as_message(utterance: ThreadMessage, *, interim: bool = False, forms: Sequence[dict[str, Any]] = ()) -> Message:
-    notes = {INTERIM: interim and utterance.role != "user", "forms": forms}
-    notes = {name: value for name, value in notes.items() if value}
-    name = (utterance.name or "").strip() or None
-    return Message(utterance.role, utterance.text, name, utterance.id, metadata={OURS: notes} if notes else None)
+@dataclass(frozen=True)
+class Rules:
+    """How to take a thread."""
+
+    store_from: int | None = None
+    """The first message that may be stored. What is unknown before it may be someone else's, or incognito."""
+    is_open: bool = True
+    """Whether its last question is being put, rather than told of."""
+    is_finished: bool = False
+    takes_past: bool = False
+    """If even the last question is new, nobody has asked for a prompt, and all of it is stored."""
+    edits: bool = True
+    forks: bool = True
+    regenerates: bool = False
+    rewound: bool = False
+    after: int = 0
+    """The place of what came before its first message."""
+    held_ids: Collection[str] = ()
+    """Of messages that the caller still has, though they aren't in this thread."""
+    format_1_id: Callable[[Part], str | None] | None = None
 
 
-def without_excerpts(link: Settings, text: str) -> str:
-    """Takes out our own block, which comes back when a caller saves a prompt as history."""
-    opening, closing = _delimiters(link.memory.preset.template)
-    kept, at = [], 0
-    while closing and (found := opening.search(text, at)) and (end := text.find(closing, found.end())) >= 0:
-        kept.append(text[at : found.start()])
-        at = end + len(closing)
-    return "".join([*kept, text[at:]]).strip() if kept else text
+@dataclass
+class Known:
+    """What the store has of a thread."""
+
+    nodes: dict[ThreadMessage, list[Node]] = field(default_factory=dict)  # one for each part that is or was stored
+    outdated: dict[ThreadMessage, str] = field(default_factory=dict)  # the stored texts that take their places
+    copies: dict[ThreadMessage, list[lookups.Source]] = field(default_factory=dict)  # what tools' results recalled
+    abridged: set[ThreadMessage] = field(default_factory=set)  # of which the store has just kept less than all
+    is_changed: bool = False  # whether anything new was stored
+    has_returned: bool = False  # to a branch that it had left
+
+    def node(self, message: ThreadMessage | None) -> Node | None:
+        return nodes[0] if message and (nodes := self.nodes.get(message)) else None
+
+    def is_erased(self, message: ThreadMessage) -> bool:
+        return any(node.erased for node in self.nodes.get(message, ())[: 1 if message.role == "user" else None])
 
 
-def record(
-    link: Settings,
-    user_id: str,
-    session_id: str | None,
-    messages: Sequence[Message],
-    answering: Sequence[str] | None = None,
-) -> list[str]:
-    """Stores those that are new, in one transaction. Gives the id under which each is known.
-
-    `answering` holds the ids of a live turn's questions. Once one is erased, nothing more of that turn is stored.
-    """
-    memory = link.memory
-    if not (batch := check_batch(messages, user_id, session_id, link.agent_id)):
-        return []
-    with memory.database.snapshot() as connection:
-        ids, new = _sift(connection, user_id, session_id or "", batch, answering)
-    memory.add(new, user_id=user_id, embed=False)
-    if asked := [id for id, message in zip(ids, batch, strict=True) if message.role == "user"]:
-        catch_up(link, user_id, asked)
-        open_turns.put((memory.database.name, user_id), asked)
-    return ids
+def record(scope: Scope, thread: Sequence[ThreadMessage], rules: Rules) -> Known:
+    """In one transaction, so that no erasure can slip between the check and the write."""
+    recording, memory = _Recording(scope, thread, rules), scope.memory
+    if not recording.parts:
+        return recording.known
+    if rules.store_from is None or scope.settings.remember is False:
+        with memory.reading(scope.user_id) as reader, ledgers.current(reader) as ledger:
+            recording.recognise(reader, ledger)
+        return recording.known
+    opening = memory.erasing if recording.forgets else memory.writing
+    with opening(scope.user_id, len(recording.parts)) as writer:
+        recording.write(writer)
+    return recording.known
 
 
-def questions_in_flight(link: Settings, user_id: str) -> list[str]:
-    """The ids of what the user has just asked, until it is answered."""
-    return open_turns.get((link.memory.database.name, user_id)) or []
+class _Recording:
+    def __init__(self, scope: Scope, thread: Sequence[ThreadMessage], rules: Rules) -> None:
+        self.scope, self.rules, self.known = scope, rules, Known()
+        name_results(thread)
+        self._open = set(thread[rules.store_from :] if rules.store_from is not None else ())
+        self.known.copies = lookups.copies_among(scope, [each for each in thread if each in self._open])
+        template = scope.memory.preset.template
+        self._turns = turns(thread)
+        self.parts = [part for message in thread for part in parts_of(message, template, scope.delegated)]
+        self._forgetting = [turn for turn in self._turns if len(turn) > 1 and asks_to_forget(turn)]
+        self.forgets = any(turn[-1] in self._open for turn in self._forgetting)
+        # The caller's function runs before the store is locked.
+        self._kept = {part: self._kept_text(part) for part in self.parts if part.message in self._open}
 
+    def recognise(self, reader: Reader, ledger: Ledger) -> list[Node | None]:
+        rules, parts, scope = self.rules, self.parts, self.scope
+        asking = next((at for at in reversed(range(len(parts))) if parts[at].role == "user"), None)
+        self._asking = asking = asking if rules.is_open else None
+        recogniser = Recogniser(ledger, reader, scope.session_id, scope.is_unnamed)
+        nodes = recogniser.recognise(list(map(self._claim, parts)), asking, ledger.nodes.get(rules.after))
+        outdated = {}
+        for part, node in zip(parts, nodes, strict=True):
+            if node:
+                self.known.nodes.setdefault(part.message, []).append(node)
+                is_old = node.edited and node.digest != part.digest and fingerprint(part.digest) in node.former
+                if is_old or (node.erased and part.role == ATTACHMENT):
+                    outdated[part.message] = self.known.nodes[part.message][0].place
+        texts = {record.place: record.content for record in reader.by_place(list(outdated.values()))}
+        self.known.outdated = {message: texts[place] for message, place in outdated.items() if place in texts}
+        return nodes
 
-def catch_up(link: Settings, user_id: str, asked: Sequence[str | None]) -> None:
-    """A question is embedded with its answer. If another comes first, it may never get one."""
-    if (earlier := questions_in_flight(link, user_id)) and set(earlier).isdisjoint(asked):
-        embed(link, user_id)
+    def write(self, writer: Writer) -> None:
+        with ledgers.current(writer) as ledger:
+            nodes = self.recognise(writer, ledger)
+            if self.rules.takes_past and self._asking is not None and not nodes[self._asking]:
+                self._kept |= {part: self._kept_text(part) for part in self.parts if part not in self._kept}
+            links, new, gone = self._new_rows(writer, ledger, nodes)
+            branches = self._branches(ledger, links)
+            withdrawn = [each for turn in self._forgetting if turn[-1] in self._open for each in self._withdrawn(ledger, turn)]
+        writer.set_abandoned([node.place for node in branches.changes.abandoned], True)
+        writer.set_abandoned([node.place for node in branches.changes.restored], False)
+        self.known.has_returned = bool(branches.changes.restored)
+        if self.rules.edits:
+            writer.replace(self._edits(writer, nodes), by_caller=True)
+        self.known.is_changed = bool(new)
+        writer.append(new)
+        writer.bury(gone)
+        if withdrawn:
+            self._withdraw(writer, withdrawn)
 
+    def _new_rows(
+        self, writer: Writer, ledger: Ledger, nodes: Sequence[Node | None]
+    ) -> tuple[list[Link], list[StoredMessage], list[Tombstone]]:
+        """What an erased question or a request to forget led to may repeat it, so only its tombstone is kept."""
+        after = ledger.nodes.get(self.rules.after)
+        links = [Link(after, after.kind, False, True)] if after else []
+        new: dict[str, StoredMessage] = {}
+        gone: list[Tombstone] = []
+        forgetting_turns = {message for turn in self._forgetting for message in turn}
+        interim, parent, silenced = self._interim(), self.rules.after, False
+        for part, node in zip(self.parts, nodes, strict=True):
+            text = None if node else self._kept.get(part)
+            silenced = bool(node and node.erased) if part.role == "user" else silenced
+            replaces = text is not None and part.role not in ("tool", ATTACHMENT)
+            links.append(Link(node, kind_of(part.role), replaces, bool(node and node.id == part.id)))
+            if node:
+                parent = node.place
+            elif text is not None:
+                id = free_id(ledger, part.id, self.scope.session_id, new)
+                row = self._row(part, text, id, writer.take_place())
+                row = row._replace(parent=parent or self.scope.first_parent, interim=int(part in interim))
+                if part.message in forgetting_turns:
+                    left = forgetting.left_of_request(self.scope, text) if part.role == "user" else ""
+                    row = row._replace(content=left, edited=1, former=with_text(row.former, text)) if left not in ("", text) else row
+                if is_gone := silenced or (part.message in forgetting_turns and not left):
+                    gone.append(Tombstone.of(row))
+                else:
+                    new[id] = row
+                is_gone = is_gone or any(covers(row) for covers in writer.erasures)
+                silenced = is_gone if part.role == "user" else silenced
+                stored = Node(row.place, id, row.session_id, row.agent_id, kind_of(part.role), digest=None if is_gone else digest(row.content))
+                self.known.nodes.setdefault(part.message, []).append(stored)
+                parent = row.place
+        return links, list(new.values()), gone
 
-def embed(link: Settings, user_id: str, turns: int = 1) -> None:
-    """Ends a turn, or several that came at once."""
-    open_turns.put((link.memory.database.name, user_id), None)
-    if link.remember is not False:
+    def _interim(self) -> set[Part]:
+        """What was said on the way to an answer. A finished turn's last word is its answer, even a tool's."""
+        said = [part for part in self._kept if part.role != "user"]
+        if self.scope.delegated:
+            return set(said)
+        last = self.parts[-1] if self.rules.is_finished and self.parts[-1].role != ATTACHMENT else None
+        return {part for part in said if not part.message.is_reply and part is not last}
+
+    def _branches(self, ledger: Ledger, links: Sequence[Link]) -> Branches:
+        held = {link.node for link in links if link.node}
+        held.update(node for id in self.rules.held_ids if (node := ledger.live.get(id)))
+        branches = Branches(ledger, self.scope.session_id, self.scope.agent_id, held)
+        if self.rules.forks and not self.scope.delegated:
+            branches.follow(links, self.rules.rewound)
+            last = self._turns[-1][-1]
+            if self.rules.regenerates and last.role != "assistant" and self.parts[-1].message is last:
+                branches.answer_again(links[-1])
+        return branches
+
+    def _edits(self, writer: Writer, nodes: Sequence[Node | None]) -> list[tuple[StoredMessage, StoredMessage]]:
+        """A tool's result changes only because middleware has shortened it for the prompt."""
+        changed = {
+            node.place: part
+            for part, node in zip(self.parts, nodes, strict=True)
+            if node and node.digest != part.digest and not node.erased and fingerprint(part.digest) not in node.former
+            if part.role in ("user", "assistant") and not part.message.altered and node.session_id == self.scope.session_id
+        }
+        pairs = []
+        for old in writer.by_place(list(changed)):
+            part = changed[old.place]
+            if (text := self._kept_text(part)) is None:  # it may not be stored, and the old text no longer holds
+                writer.set_abandoned([] if old.abandoned else [old.place], True)
+            else:
+                former = old.former if text == part.text else with_text(old.former, part.text)
+                pairs.append((old, old.with_content(self._row(part, text, old.id, 0).content)._replace(former=former)))
+        return pairs
+
+    def _withdrawn(self, ledger: Ledger, turn: Sequence[ThreadMessage]) -> list[Node]:
+        """What is stored of a turn that asked to forget, with the question that delegated it."""
+        nodes = [ledger.nodes.get(node.place) for message in turn for node in self.known.nodes.get(message, ())]
+        session = ledger.sessions.get(self.scope.session_id)
+        first = next(filter(None, nodes), session[-1] if session and self.scope.delegated else None)
+        question = first and first.question
+        if not question or (question not in nodes and not self.scope.delegated):
+            return [node for node in nodes if node and not node.erased]
+        replies = (reply for reply in question.replies() if not reply.abandoned or reply in nodes)
+        return [node for node in (question, *replies) if not node.erased and not (node is question and node.edited)]
+
+    def _withdraw(self, writer: Writer, nodes: Sequence[Node]) -> None:
+        records = writer.by_place([node.place for node in nodes])
+        left = {each: forgetting.left_of_request(self.scope, each.content) for each in records if kind_of(each.role) == "user"}
+        edits = [(record, text) for record, text in left.items() if text and text != record.content]
+        if (doomed := [record for record in records if not left.get(record)]) or edits:
+            erasing.erase(writer, doomed, edits)
+
+    def _claim(self, part: Part) -> Claim:
+        old_id = self.rules.format_1_id and self.rules.format_1_id(part)
+        return Claim(kind_of(part.role), part.digest, part.id, None, part.message.fresh, (old_id,) if old_id else ())
+
+    def _kept_text(self, part: Part) -> str | None:
+        """What `remember` lets the store have of it."""
+        if isinstance(remember := self.scope.settings.remember, bool):
+            return part.text if remember else None
+        scope, metadata = self.scope, dict(self.scope.settings.metadata or {})
+        owners = scope.user_id, scope.session_id or None, scope.agent_id or None
+        verdict = remember(Message(part.role, part.text, part.name, part.id, None, metadata, *owners))
+        return (verdict or None) if isinstance(verdict, str) else part.text if verdict else None
+
+    def _row(self, part: Part, text: str, id: str, place: int) -> StoredMessage:
+        scope = self.scope
         try:
-            link.memory.embed_pending(user_id=user_id, seconds=EMBED_SECONDS * turns)
-        except StoreError as error:  # raising would have the caller repeat a turn that is safely stored
-            warnings.warn(f"The turn is stored, but not embedded yet. {error}", RawRAGWarning, stacklevel=2)
+            message = check_message({"role": part.role, "content": text, "name": part.name, "id": id}, scope.user_id, scope.session_id, scope.agent_id)
+        except InputError as error:
+            raise InputError(f"A message of the {part.role} can't be stored: {error}") from None
+        metadata = dict(scope.settings.metadata or {}) | self._form_notes(part)
+        if text != part.text or (part.message.form and OURS not in metadata and part is (part.message.parts or [])[-1]):
+            self.known.abridged.add(part.message)
+        former = None if text == part.text else with_text(None, part.text)
+        return StoredMessage.of(message, place, datetime.now(UTC))._replace(metadata=metadata_text(metadata), former=former)
 
-
-def withdraw(link: Settings, user_id: str, ids: Sequence[str]) -> None:
-    """Erases what is stored of a turn that asked to forget, since it names the fact again."""
-    if link.remember is not False and link.memory.forget(user_id=user_id, message_ids=ids, dry_run=True):
-        link.memory.forget(user_id=user_id, message_ids=ids)
-
-
-def alias(id: str, session_id: str | None) -> str:
-    """For a message whose id another of the user's sessions has taken."""
-    return f"{id}@{session_id or ''}"
-
-
-def _sift(
-    connection: Connection, user_id: str, session_id: str, batch: list[Message], answering: Sequence[str] | None
-) -> tuple[list[str], list[Message]]:
-    ids = [message.id or "" for message in batch]
-    candidates = [*ids, *(alias(id, session_id) for id in ids)]
-    stored = {record.id: record for record in log.by_id(connection, user_id, candidates)}
-    erased = log.erased_among(connection, user_id, [*candidates, *(answering or ())])
-    if not erased.isdisjoint(answering or ()):
-        return ids, []
-    waiting: list[StoredMessage] = []
-    if answering is not None and any(message.role == "user" and message.id not in stored for message in batch):
-        waiting = unanswered(connection, user_id, session_id)
-    new = []
-    for at, message in enumerate(batch):
-        old = stored.get(ids[at])
-        if old and old.session_id != session_id and old.content != message.content:
-            ids[at] = alias(ids[at], session_id)
-            old = stored.get(ids[at])
-        # Only a user edits a message. Any other changes because middleware has shortened it for the prompt.
-        if ids[at] in erased or (old and (message.role != "user" or old.content == message.content)):
-            continue
-        if not old and (first := next((row for row in waiting if _repeats(message, row)), None)):
-            waiting.remove(first)
-            ids[at] = first.id
-        else:
-            new.append(replace(message, id=ids[at]))
-    return ids, new
-
-
-def unanswered(connection: Connection, user_id: str, session_id: str) -> list[StoredMessage]:
-    """The user's last messages in the session, if nothing but steps towards an answer has followed them."""
-    for most in (1, threads.LONGEST_EXCHANGE):  # the very last is usually an answer
-        rows = threads.last_rows(connection, user_id, session_id, most)[::-1]
-        tail = list(itertools.takewhile(lambda row: row.role == "user" or notes_of(row).get(INTERIM), rows))
-        if len(tail) < most:
-            break
-    return [row for row in tail if row.role == "user"]
-
-
-def _repeats(message: Message, row: StoredMessage) -> bool:
-    notes = (message.metadata or {}).get(OURS, {})
-    return (message.role, message.content) == (row.role, row.content) and notes == notes_of(row)
-
-
-def notes_of(row: StoredMessage) -> dict[str, Any]:
-    notes = row.metadata and row.details()["metadata"].get(OURS)
-    return notes if isinstance(notes, dict) else {}
-
-
-@functools.cache
-def _delimiters(template: str) -> tuple[re.Pattern[str], str]:
-    before, _, after = template.partition("{excerpts}")
-    return re.compile(re.escape(before).replace(re.escape("{today}"), r"\w+ [\d-]+")), after if before.strip() else ""
+    def _form_notes(self, part: Part) -> dict[str, Any]:
+        """A form goes with its message's calls, or else its words. It holds them all, so all must be storable."""
+        message = part.message
+        parts = message.parts or []
+        if not message.form or part.role == ATTACHMENT or (message.calls and part.role != CALL) or uses_our_tools(message):
+            return {}
+        if any(self._kept.get(each) != each.text for each in parts) or len(json.dumps(message.form)) > MAX_METADATA_CHARACTERS // 2:
+            return {}
+        return {OURS: {"forms": [message.form]}}

@@ -1,5 +1,7 @@
-"""A drop-in's link to its store: the options that all drop-ins share, and a Memory that opens on first use."""
+"""The options that all drop-ins share, and a Memory that opens on first use."""
 
+import math
+from rawrag.messages import check_metadata, check_probability
 import contextlib
 import functools
 import os
@@ -17,8 +19,11 @@ from rawrag.messages import Message, check_count, check_ids, check_optional_id
 from rawrag.store.database import Database
 from rawrag.store.opening import Location, locate, open_database
 
+USUAL_WINDOW = 30_000  # tokens, where the model's own window isn't known
+EMBED_SECONDS = 0.05  # for each turn
+
 Store = Location | Memory
-Remember = bool | Callable[[Message], bool]
+Remember = bool | Callable[[Message], bool | str | None]
 
 
 class Options(TypedDict, total=False):
@@ -28,8 +33,10 @@ class Options(TypedDict, total=False):
     agent_id: str | None
     shared: Sequence[str]
     max_tokens: int | None
-    recent_tokens: int
-    recent_turns: int
+    min_score: float | None
+    recent_tokens: int | None
+    recent_turns: int | None
+    metadata: dict[str, Any] | None
     remember: Remember
     time_zone: str | None
     on_error: Literal["raise", "warn"]
@@ -44,8 +51,10 @@ class Settings:
     agent_id: str | None = None
     shared: Sequence[str] = ()
     max_tokens: int | None = None
-    recent_tokens: int = 2000
-    recent_turns: int = 20
+    min_score: float | None = None
+    recent_tokens: int | None = None
+    recent_turns: int | None = None
+    metadata: dict[str, Any] | None = None
     remember: Remember = True
     time_zone: str | None = None
     on_error: Literal["raise", "warn"] = "raise"
@@ -63,10 +72,20 @@ class Settings:
             raise InputError("on_error must be 'raise' or 'warn'.")
         check_optional_id(self.agent_id, "agent_id")
         self.shared = check_ids(self.shared, "shared")
-        check_count(self.recent_tokens, "recent_tokens", 0)
-        check_count(self.recent_turns, "recent_turns", 0)
-        if self.max_tokens is not None:
-            check_count(self.max_tokens, "max_tokens")
+        for name, least in (("recent_tokens", 0), ("recent_turns", 0), ("max_tokens", 1)):
+            if getattr(self, name) is not None:
+                check_count(getattr(self, name), name, least)
+        if self.min_score is not None:
+            check_probability(self.min_score, "min_score")
+        self.metadata = None if self.metadata is None else check_metadata(self.metadata)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from rawrag.conversation import saving
+
+        return saving.unpickle, saving.to_pickle(self)
 
     @classmethod
     def of(cls, store: Store | None, options: Mapping[str, Any]) -> Self:
@@ -91,10 +110,30 @@ class Settings:
         """Names this link within its process."""
         return secrets.token_hex(16)
 
-    def read_only(self) -> Self:
+    @property
+    def budget(self) -> int | None:
+        return self.max_tokens or self.memory.preset.max_tokens
+
+    def window(self, model_window: int | None, limit: float = math.inf) -> float:
+        """The bound on the earlier turns in a prompt, in tokens."""
+        if self.recent_tokens is not None:
+            return self.recent_tokens
+        return model_window // 2 if model_window else limit if limit < math.inf else USUAL_WINDOW
+
+    def changed(self, **options: Any) -> Self:
+        """For one run."""
         if self.store == ":memory:":  # which would be another store, if it were opened again
-            return replace(self, store=self.memory, embedder=None, remember=False)
-        return replace(self, remember=False)
+            options |= {"store": self.memory, "embedder": None}
+        return replace(self, **options)
+
+    def embed(self, user_id: str, turns: int = 1) -> None:
+        """For a bounded time. What is left is found by keyword, and later turns embed it."""
+        if self.remember is not False:
+            try:
+                self.memory.flush_uses()
+                self.memory.embed_pending(user_id=user_id, seconds=EMBED_SECONDS * turns)
+            except StoreError as error:  # raising would have the caller repeat a turn that is safely stored
+                warnings.warn(f"The turn is stored, but not embedded yet. {error}", RawRAGWarning, stacklevel=2)
 
     def now(self) -> datetime:
         try:
@@ -111,6 +150,34 @@ class Settings:
             if self.on_error == "raise" or isinstance(error, ValueError):  # a mismatch is no outage
                 raise
             warnings.warn(f"Carrying on without memory. {error}", RawRAGWarning, stacklevel=3)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Whose conversation it is."""
+
+    settings: Settings
+    user_id: str
+    session_id: str  # empty for none
+    is_unnamed: bool  # so that its earlier messages may be stored in any session
+    delegated: bool = False  # its questions come from another agent, and not from the user
+
+    @property
+    def memory(self) -> Memory:
+        return self.settings.memory
+
+    @property
+    def agent_id(self) -> str:
+        return self.settings.agent_id or ""
+
+    @property
+    def user_key(self) -> tuple[object, str]:
+        return self.memory.store_key, self.user_id
+
+    @property
+    def first_parent(self) -> int | None:
+        """What a thread's first message follows: nothing, or if it is delegated, whatever its caller last said."""
+        return None if self.delegated else 0
 
 
 @dataclass(frozen=True, eq=False)

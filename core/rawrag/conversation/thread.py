@@ -1,140 +1,133 @@
-"""A conversation that the caller holds, in a checkpoint or a list, and hands over whole at every step."""
+"""A framework's message as the rules see it, and how messages group into turns and steps."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from rawrag.conversation import recording, window
-from rawrag.conversation.recalling import Prompt, Recalled, let_go, recall_once
-from rawrag.conversation.settings import Settings
-from rawrag.conversation.utterances import ThreadMessage, Turn, asks_to_forget, name_results, turns, uses_our_tools
-from rawrag.store import log, threads
+SEARCH_TOOL, FORGET_TOOL = "search_memory", "forget_memory"
 
 
-@dataclass(frozen=True)
-class Thread:
-    """`delegated` if the questions come from another agent, and not from the user."""
-
-    link: Settings
-    user_id: str
-    session_id: str | None
-    delegated: bool = False
-
-    def prompt(self, past: list[ThreadMessage], current: list[ThreadMessage]) -> Prompt:
-        """Stores the turn so far, and chooses what the model sees."""
-        name_results(current)
-        question = _last_question(current) or _last_question(past)
-        with self.link.outages():
-            just_stored = self._store(current, current, interim=True)
-            earlier, ids = self._trimmed(turns(past))
-            kept = [*(utterance for turn in earlier for utterance in turn), *current]
-            if not question:
-                return Prompt(kept, None, Recalled())
-            in_prompt = [*ids, *just_stored]
-            recalled = recall_once(self.link, self.user_id, question, earlier, in_prompt, self.link.max_tokens)
-            return Prompt(kept, _last_question(kept), recalled)
-        return Prompt(past + current, None, Recalled())
-
-    def finish(self, current: list[ThreadMessage]) -> None:
-        """Stores what came after the model's last prompt. All before it was stored as the model saw it."""
-        name_results(current)
-        last = max((at for at, utterance in enumerate(current) if utterance.role == "assistant"), default=len(current))
-        with self.link.outages():
-            self._store(current, current[last:], interim=self.delegated)
-            let_go(self.link, self.user_id, _last_question(current))
-            if not self.delegated:
-                recording.embed(self.link, self.user_id)
-
-    def bring(self, utterances: list[ThreadMessage]) -> None:
-        """Stores a thread's past."""
-        name_results(utterances)
-        said = [utterance for turn in turns(utterances) if not asks_to_forget(turn) for utterance in turn]
-        messages = list(map(recording.as_message, self._storable(said)))
-        recording.record(self.link, self.user_id, self.session_id, messages)
-        recording.embed(self.link, self.user_id, len(turns(said)))
-
-    def _store(self, turn: Turn, part: Turn, interim: bool) -> list[str]:
-        if asks_to_forget(turn):
-            recording.withdraw(self.link, self.user_id, self._resolved(turn))
-            return []
-        messages = [recording.as_message(utterance, interim=interim) for utterance in self._storable(part)]
-        asked = [utterance.id for utterance in turn if utterance.role == "user" and utterance.id]
-        return recording.record(self.link, self.user_id, self.session_id, messages, answering=asked)
-
-    def _storable(self, utterances: Sequence[ThreadMessage]) -> list[ThreadMessage]:
-        said = (
-            replace(
-                utterance,
-                role="assistant" if self.delegated and utterance.role == "user" else utterance.role,
-                text=recording.without_excerpts(self.link, utterance.text),
-                arguments="",
-            )
-            for utterance in utterances
-            if utterance.id and (utterance.role == "user" or utterance.text.strip())
-        )
-        return [each for each in said if recording.may_store(self.link, self.user_id, self.session_id, each)]
-
-    def _resolved(self, turn: Turn) -> list[str]:
-        """The ids under which the turn is stored, with its question's first copy, or the question that delegated it."""
-        session_id, asked = self.session_id or "", {utterance.text for utterance in turn if utterance.role == "user"}
-        ids = [id for each in turn if each.id for id in (each.id, recording.alias(each.id, session_id))]
-        with self.link.memory.database.snapshot() as connection:
-            own = [row.id for row in log.by_id(connection, self.user_id, ids) if row.session_id == session_id]
-            waiting = recording.unanswered(connection, self.user_id, session_id)
-        return own + [row.id for row in waiting if row.content in asked or (self.delegated and row is waiting[0])]
-
-    def _trimmed(self, past: list[Turn]) -> tuple[list[Turn], list[str]]:
-        """The earlier turns that stay, and the ids of their stored copies. What isn't stored always stays."""
-        if not past:
-            return [], []
-        stored, erased = self._look_up([each.id for turn in past for each in turn if each.id])
-        ours: dict[int, Turn] = {}
-        staying: dict[int, Turn] = {}
-        opener = past[0][0]
-        for at, turn in enumerate(past):
-            retried = turn[0].text == opener.text and turn[0].id not in stored and turn[0].id not in erased
-            opener = opener if retried else turn[0]
-            left = [utterance for utterance in turn if utterance.id not in erased]
-            if opener.id in stored and opener.id not in erased:
-                ours[at] = left
-            elif opener.id not in erased:
-                staying[at] = window.presentable(left) if left != turn or any(map(uses_our_tools, turn)) else turn
-        link = self.link
-        recent = window.recent(list(ours.values()), link.memory.count_tokens, link.recent_tokens, link.recent_turns)
-        staying |= zip(reversed(ours), reversed(recent), strict=False)
-        # An instruction isn't stored either, so its last copy outlasts the turn that it came in.
-        instructions = {each.text: (at, each) for at, turn in enumerate(past) for each in turn if each.role == "system"}
-        for at, instruction in instructions.values():
-            if instruction not in staying.setdefault(at, []):
-                staying[at].append(instruction)
-        kept = [turn for _, turn in sorted(staying.items()) if turn]
-        shown = [utterance for turn in kept for utterance in turn]
-        ids = [stored[utterance.id] for utterance in shown if utterance.id and utterance.id in stored]
-        return kept, ids + self._copies([utterance for utterance in shown if utterance.id not in stored])
-
-    def _look_up(self, ids: list[str]) -> tuple[dict[str, str], set[str]]:
-        """Those that are stored, each with its id in the store, and those that were erased."""
-        with self.link.memory.database.read() as connection:
-            sessions = {row.id: row.session_id for row in log.by_id(connection, self.user_id, ids)}
-            aliases = {
-                recording.alias(id, self.session_id): id
-                for id, session_id in sessions.items()
-                if session_id != (self.session_id or "")
-            }
-            stored = {id: id for id in sessions}
-            stored |= {aliases[row.id]: row.id for row in log.by_id(connection, self.user_id, list(aliases))}
-            missing = [id for id in ids if id not in sessions]
-            return stored, {
-                aliases.get(id, id) for id in log.erased_among(connection, self.user_id, [*missing, *aliases])
-            }
-
-    def _copies(self, resent: list[ThreadMessage]) -> list[str]:
-        """The stored messages that a caller has sent again under new ids."""
-        if not (texts := {utterance.text for utterance in resent if utterance.text and utterance.role != "system"}):
-            return []
-        with self.link.memory.database.read() as connection:
-            rows = threads.last_rows(connection, self.user_id, self.session_id or "", 4 * len(resent) + 16)
-        return [row.id for row in rows if row.content in texts]
+class Call(NamedTuple):
+    id: str
+    name: str
+    arguments: str
 
 
-def _last_question(utterances: Sequence[ThreadMessage]) -> ThreadMessage | None:
-    return next((utterance for utterance in reversed(utterances) if utterance.role == "user"), None)
+class Attachment(NamedTuple):
+    name: str | None
+    text: str
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class ThreadMessage:
+    """`role` is user, assistant or tool; or system for what nobody said, such as an instruction or a summary."""
+
+    role: str
+    text: str
+    id: str | None = None
+    name: str | None = None
+    calls: Sequence[Call] = ()
+    answers: Sequence[str | None] = ()  # the ids of the calls whose results it holds
+    attachments: Sequence[Attachment] = ()
+    shape: int = 0  # a digest of all that the model is sent of it besides the text
+    other_tokens: int = 0  # what its images, documents and reasoning take
+    fresh: bool = False  # said just now, and so no copy of an earlier message
+    altered: bool = False  # by other middleware, for this request alone: a difference is then no edit
+    recalled: bool = False  # a tool's result that holds excerpts, which must never be stored
+    form: dict[str, Any] | None = None  # as JSON, what it takes besides the text to build the message again
+    original: Any = None
+    parts: "list[Part] | None" = None  # worked out once, as is its size
+    tokens: int | None = None
+
+    @property
+    def is_reply(self) -> bool:
+        return self.role == "assistant" and not self.calls
+
+    @property
+    def is_step(self) -> bool:
+        return self.role == "tool" or bool(self.calls)
+
+
+class Part(NamedTuple):
+    """What is stored as one row: a message's words, one of its attachments, or its calls."""
+
+    message: ThreadMessage
+    id: str | None
+    role: str
+    name: str | None
+    text: str
+    digest: int
+
+
+class Shown(NamedTuple):
+    """A message of a request, and how it differs from the one in the thread."""
+
+    message: ThreadMessage
+    excerpts: str = ""  # to go before its text
+    text: str | None = None  # to take the place of its text and attachments
+    unbound: bool = False  # whether to leave out what ties it to an earlier request, such as thinking blocks
+
+
+Turn = list[ThreadMessage]
+
+
+def turns(messages: Iterable[ThreadMessage]) -> list[Turn]:
+    """Each message of the user's begins a turn."""
+    found: list[Turn] = []
+    for message in messages:
+        if message.role == "user" or not found:
+            found.append([])
+        found[-1].append(message)
+    return found
+
+
+def steps(turn: Turn) -> list[Turn]:
+    """A message that calls tools, with their results, is one step. Any other message is a step by itself."""
+    found: list[Turn] = []
+    for message in turn:
+        if not (found and message.answers and any(call.id in message.answers for call in found[-1][0].calls)):
+            found.append([])
+        found[-1].append(message)
+    return found
+
+
+def is_whole(step: Turn) -> bool:
+    """Providers reject a call without all of its results, and a result without its call."""
+    answered = {id for result in step[1:] for id in result.answers}
+    return step[0].role != "tool" and {call.id for call in step[0].calls} == answered
+
+
+def open_turn(thread: Sequence[ThreadMessage]) -> int:
+    """Where it begins: at the last question, or at the first of several that came together."""
+    start = next((at for at in reversed(range(len(thread))) if thread[at].role == "user"), 0)
+    while start and thread[start - 1].role == "user":
+        start -= 1
+    return start
+
+
+def last_question(thread: Sequence[ThreadMessage]) -> ThreadMessage | None:
+    return next((message for message in reversed(thread) if message.role == "user"), None)
+
+
+def is_ours(tool: str | None) -> bool:
+    return tool in (SEARCH_TOOL, FORGET_TOOL)
+
+
+def uses_our_tools(message: ThreadMessage) -> bool:
+    return message.recalled or any(is_ours(call.name) for call in message.calls)
+
+
+def asks_to_forget(turn: Sequence[ThreadMessage]) -> bool:
+    return any(FORGET_TOOL in (each.name, *(call.name for call in each.calls)) for each in turn if each.is_step)
+
+
+def name_results(messages: Iterable[ThreadMessage]) -> None:
+    """Gives each result the name of its tool, which not every framework does."""
+    names: dict[str | None, str] = {}
+    for message in messages:
+        if message.calls:
+            names.update((call.id, call.name) for call in message.calls)
+        elif message.role == "tool":
+            called = [names[id] for id in message.answers if id in names] or [message.name]
+            message.name = next(filter(is_ours, called), called[0])
+            message.recalled = message.recalled or is_ours(message.name)

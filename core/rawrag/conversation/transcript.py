@@ -1,21 +1,25 @@
 """A session's messages since its last reset: the stored ones, and between them those that may not be stored."""
 
-import json
-from collections.abc import Callable, Collection, Sequence
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rawrag.conversation.recording import notes_of
-from rawrag.conversation.settings import Settings
-from rawrag.conversation.utterances import ThreadMessage
-from rawrag.messages import MAX_METADATA_CHARACTERS, kind_of
-from rawrag.store import log, threads, users
-from rawrag.store.database import Connection
+from rawrag.conversation import window
+from rawrag.conversation.parts import CALL_SUFFIX
+from rawrag.conversation.recent import Recent
+from rawrag.conversation.recording import Known
+from rawrag.conversation.settings import Scope
+from rawrag.conversation.thread import ThreadMessage
+from rawrag.index.user_index import Index
+from rawrag.messages import ATTACHMENT, CALL, kind_of
+from rawrag.store import threads
 from rawrag.store.log import StoredMessage
 from rawrag.store.threads import Mark
+from rawrag.write.ledger import Node, ledgers
 
-LONGEST_WINDOW = 1024  # in messages
-MOST_OVERSIZED = 16
+MOST_ORIGINALS = 16
 
 Position = tuple[int, float]  # (0, n) for the nth of a list that was set; (1, place) for what came after
 Revive = Callable[[dict[str, Any], str], ThreadMessage]  # builds a message again from its form and its text
@@ -24,85 +28,105 @@ Revive = Callable[[dict[str, Any], str], ThreadMessage]  # builds a message agai
 class Transcript:
     """What may not be stored is held by this object alone, so that the conversation still runs on."""
 
-    def __init__(self, link: Settings, user_id: str, session_id: str, revive: Revive | None) -> None:
-        self.link, self.user_id, self.session_id, self._revive = link, user_id, session_id, revive
+    def __init__(self, scope: Scope, revive: Revive | None) -> None:
+        self.scope, self._revive = scope, revive
         self.held: dict[ThreadMessage, Position] = {}
         self._mark: Mark | None = None
-        self._oversized: dict[str | None, list[ThreadMessage]] = {}
+        self._originals: dict[int, tuple[int | None, ThreadMessage]] = {}  # by place, where the store has less
 
-    def read(self, most_turns: int | None = None) -> list[ThreadMessage]:
-        """All of it, or at least its last turns."""
-        with self.link.memory.database.snapshot() as connection:
-            mark = self._current_mark(connection)
-            most = None if most_turns is None else 2 * most_turns + 2
-            while len(rows := self._last_rows(connection, mark, most)) >= (most or 0) and most and most_turns:
-                if most >= LONGEST_WINDOW or sum(kind_of(row.role) == "user" for _, row in rows) >= most_turns:
+    def end(self) -> tuple[int, bool]:
+        """The place of its last stored message, and whether that is where a list that was set ended."""
+        position, node = next(iter(self._nodes(1)), ((1, 0), None))
+        return node.place if node else 0, position[0] == 0
+
+    def read(self, tokens: float = math.inf, most_turns: float = math.inf) -> list[ThreadMessage]:
+        """All of it, or its last turns: enough to pass either bound, and one more."""
+        nodes, index = self._nodes(), self.scope.memory.index(self.scope.user_id)
+        found: list[tuple[ThreadMessage, Position]] = []
+        over = 0
+        for position, message in self._backwards(nodes, index) if index else ():
+            found.append((message, position))
+            if tokens < math.inf and not message.is_step:
+                tokens -= window.size([message], self.scope.memory.count_tokens)
+            if message.role == "user":
+                most_turns -= 1
+                if (over := over + (tokens < 0 or most_turns < 0)) > 2:
                     break
-                most *= 4
-        found = [(utterance, position) for position, row in rows for utterance in self._revived(row)]
+        found.reverse()
         if self.held:
             found = sorted([*found, *self.held.items()], key=lambda item: item[1])
-        return [utterance for utterance, _ in found]
+        return [message for message, _ in found]
 
-    def start_over(self, given: Sequence[ThreadMessage], unstored: Collection[ThreadMessage]) -> None:
-        """Makes it these utterances, which but for the unstored ones are in the store by now."""
-        database = self.link.memory.database
-        with database.snapshot() as connection:
-            places, last = self._places(connection, given)
-        self._mark = Mark(last, tuple(places.get(utterance.id, 0) for utterance in given))
-        self.held = {utterance: (0, at) for at, utterance in enumerate(given) if utterance in unstored}
-        if self.link.remember is not False:
-            with database.write() as connection:
-                threads.set_mark(database, connection, self.user_id, self.session_id, self._mark)
+    def start_over(self, given: Sequence[ThreadMessage], known: Known) -> None:
+        """Makes it these messages, which are in the store by now if they may be."""
+        scope, kept = self.scope, list[int]()
+        self.held = {}
+        for message in given:
+            if message not in known.nodes:
+                self.held[message] = 0, len(kept) - 0.5
+            kept += [node.place for node in known.nodes.get(message, ())]
+        self._keep_originals(given, known)
+        opening = scope.memory.reading if scope.settings.remember is False else scope.memory.writing
+        with opening(scope.user_id) as store, ledgers.current(store) as ledger:
+            self._mark = Mark(ledger.last_place, tuple(kept))
+            if scope.settings.remember is not False:
+                threads.set_mark(store.database, store.connection, scope.user_id, scope.session_id, self._mark)
 
-    def hold(self, said: Sequence[ThreadMessage], unstored: Collection[ThreadMessage]) -> None:
-        """Keeps each unstored one just before the next of `said` that was stored."""
-        with self.link.memory.database.snapshot() as connection:
-            self._current_mark(connection)
-            places, last = self._places(connection, said)
-        place, positions = last + 1, {}
-        for utterance in reversed(said):
-            place = places.get(utterance.id, place)
-            positions[utterance] = 1, place - 0.5
-        earlier = {utterance: position for utterance, position in self.held.items() if utterance not in unstored}
-        self.held = earlier | {utterance: positions[utterance] for utterance in said if utterance in unstored}
+    def hold(self, said: Sequence[ThreadMessage], known: Known, after: int) -> None:
+        """Keeps each that isn't stored just behind the last that is, or else behind the place `after`."""
+        for message in said:
+            if nodes := known.nodes.get(message):
+                after = max(after, nodes[-1].place)
+            if not nodes or message.recalled:
+                self.held[message] = 1, after + 0.5
+        self._keep_originals(said, known)
 
-    def forms(self, parts: list[ThreadMessage]) -> list[dict[str, Any]]:
-        """What to store beside the last one's text. If that is too large, such as a big image, it is kept here."""
-        forms = [part.form for part in parts if part.form]
-        if not forms or len(json.dumps(forms)) < MAX_METADATA_CHARACTERS - 100:
-            return forms
-        self._oversized = dict([*self._oversized.items(), (parts[-1].id, parts)][-MOST_OVERSIZED:])
-        return []
+    def _keep_originals(self, said: Sequence[ThreadMessage], known: Known) -> None:
+        """Such as a message with a big image, or one that `remember` redacted."""
+        for message in said:
+            if message in known.abridged and not known.is_erased(message):
+                self._originals |= {node.place: (node.digest, message) for node in known.nodes[message]}
+        self._originals = dict(list(self._originals.items())[-MOST_ORIGINALS:])
 
-    def _current_mark(self, connection: Connection) -> Mark:
-        if self._mark is None or self.link.remember is not False:  # a read-only object's own mark isn't stored
-            mark = threads.mark(connection, self.user_id, self.session_id)
-            if self._mark not in (None, mark):  # another object has reset the session
-                self.held = {}
-            self._mark = mark
-        return self._mark
+    def _nodes(self, most: int | None = None) -> list[tuple[Position, Node]]:
+        """The stored messages, the newest first."""
+        scope = self.scope
+        with scope.memory.reading(scope.user_id) as reader, ledgers.current(reader) as ledger:
+            if self._mark is None or scope.settings.remember is not False:  # a read-only object's mark isn't stored
+                mark = reader.mark(scope.session_id)
+                if self._mark not in (None, mark):  # another object has reset the session
+                    self.held = {}
+                self._mark = mark
+            mark = self._mark
+            later = itertools.takewhile(lambda node: node.place > mark.after, reversed(ledger.sessions.get(scope.session_id, ())))
+            kept = ((at, ledger.nodes.get(mark.kept[at])) for at in reversed(range(len(mark.kept))))
+            nodes = itertools.chain((((1, node.place), node) for node in later), (((0, at), node) for at, node in kept if node))
+            return list(itertools.islice((each for each in nodes if not each[1].abandoned), most))
 
-    def _last_rows(self, connection: Connection, mark: Mark, most: int | None) -> list[tuple[Position, StoredMessage]]:
-        later = threads.last_rows(connection, self.user_id, self.session_id, most, mark.after)
-        order = [(place, at) for at, place in enumerate(mark.kept) if place]
-        if most is not None:
-            order = order[max(len(order) + len(later) - most, 0) :]
-        rows = {row.place: row for row in log.by_place(connection, self.user_id, [place for place, _ in order])}
-        kept: list[tuple[Position, StoredMessage]] = [((0, at), rows[place]) for place, at in order if place in rows]
-        return kept + [((1, row.place), row) for row in later]
+    def _backwards(self, nodes: Sequence[tuple[Position, Node]], index: Index) -> Iterator[tuple[Position, ThreadMessage]]:
+        revived: Recent[list[ThreadMessage]] = index.derived.get("revived") or index.derived.setdefault("revived", Recent())
+        last: ThreadMessage | None = None
+        for position, node in nodes:
+            if node.erased or (at := index.position_of_id.get(node.id)) is None:
+                continue
+            digest, original = self._originals.get(node.place, (None, None))
+            if original and digest == node.digest:
+                messages = [original]
+            elif (messages := revived.get(key := (self._revive, node.place, index.epoch)) or []) == []:
+                revived.put(key, messages := self._revived(index.records[at], index))
+            for message in reversed(messages):
+                if not (last and last.id == message.id and message.id):  # its words and its calls are two rows
+                    yield position, (last := message)
 
-    def _places(self, connection: Connection, said: Sequence[ThreadMessage]) -> tuple[dict[str | None, int], int]:
-        """Of those that are stored, by id; and the user's last place."""
-        rows = log.by_id(connection, self.user_id, [utterance.id for utterance in said if utterance.id])
-        state = users.state(connection, self.user_id)
-        return {row.id: row.place for row in rows}, state.places if state else 0
-
-    def _revived(self, row: StoredMessage) -> list[ThreadMessage]:
-        if row.id in self._oversized:
-            return self._oversized[row.id]
-        if self._revive and (forms := notes_of(row).get("forms")):
-            own = replace(self._revive(forms[-1], row.content), id=row.id, name=row.name)
-            return [*(self._revive(form, "") for form in forms[:-1]), own]
-        kind = kind_of(row.role)
-        return [] if kind == "summary" else [ThreadMessage(kind, row.content, row.id, row.name)]
+    def _revived(self, row: StoredMessage, index: Index) -> list[ThreadMessage]:
+        """Format 1 kept a call's form with its first result."""
+        forms = row.notes.get("forms") if self._revive else None
+        if not (self._revive and forms):
+            is_said = row.role not in (CALL, ATTACHMENT) and kind_of(row.role) != "summary"
+            return [ThreadMessage(kind_of(row.role), row.content, row.id, row.name)] * is_said
+        id, text = row.id, row.content
+        if row.role == CALL:
+            words = index.position_of_id.get(id := id.removesuffix(CALL_SUFFIX))
+            text = "" if words is None or id == row.id else index.records[words].content
+        own = replace(self._revive(forms[-1], text), id=id, name=row.name)
+        return [*(self._revive(form, "") for form in forms[:-1]), own]

@@ -1,43 +1,74 @@
-"""Chooses the recent turns that stay in the prompt."""
+"""Chooses the earlier turns that stay in the prompt. They all do, until they pass a bound; then half go at once."""
 
-import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from rawrag.conversation.utterances import ThreadMessage, Turn, asks_to_forget, is_whole, steps, uses_our_tools
-from rawrag.text.tokens import LONGEST_TOKEN, Counter
+from rawrag.conversation.given import Window
+from rawrag.conversation.thread import ThreadMessage, Turn
+from rawrag.text.tokens import Counter
 
 MESSAGE_TOKENS = 4  # what a chat format spends around each message
+LONGEST_COUNTED = 200_000  # characters, past which a message's size is estimated
 
 
-def presentable(turn: Turn) -> Turn:
-    """A finished turn as it may be shown again: no broken step, and nothing that would copy text past a forget."""
-    if len(turn) <= 2 and not any(utterance.calls or utterance.role == "tool" for utterance in turn):
-        return turn
-    if asks_to_forget(turn):
-        return []
-    return [utterance for step in steps(turn) if is_whole(step) and not uses_our_tools(step[0]) for utterance in step]
+class Past(NamedTuple):
+    """A finished turn. One that isn't stored has no place, and can't be recalled, so it stays."""
+
+    messages: Turn
+    place: int
+
+    @property
+    def words(self) -> Turn:
+        return [message for message in self.messages if not message.is_step]
 
 
-def size(utterances: Iterable[ThreadMessage], count: Counter, most: float = math.inf) -> int:
-    """In tokens. Past `most` it is only an estimate."""
-    texts = [utterance.text + utterance.arguments for utterance in utterances]
-    if (characters := sum(map(len, texts))) > most * LONGEST_TOKEN:
-        return characters // 4
-    return sum(map(count, texts)) + MESSAGE_TOKENS * len(texts)
+def size(messages: Iterable[ThreadMessage], count: Counter) -> int:
+    total = 0
+    for message in messages:
+        if message.tokens is None:
+            text = " ".join([message.text, *(call.arguments for call in message.calls)]) if message.calls else message.text
+            own = count(text) if len(text) <= LONGEST_COUNTED else count(text[:LONGEST_COUNTED]) * len(text) // LONGEST_COUNTED
+            message.tokens = own + message.other_tokens + MESSAGE_TOKENS
+        total += message.tokens
+    return total
 
 
-def recent(past: Sequence[Turn], count: Counter, tokens: int, most_turns: int, ceiling: float = math.inf) -> list[Turn]:
-    """The last turns that fit. One that doesn't is tried without its tool steps.
+def shown(past: Sequence[Past], window: Window) -> list[Past]:
+    """An instruction isn't stored, so its last copy outlasts the turn that it came in."""
+    first = next((at for at, turn in enumerate(past) if turn.place == window.start), 0) if window.start else 0
+    if window.start and not first and all(turn.place < window.start for turn in past):
+        first = len(past)  # it starts at the open turn
+    instructions = {each.text: each for turn in past[:first] for each in turn.messages if each.role == "system"}
+    lasting, bare = set(instructions.values()), set(window.bare)
+    earlier = (
+        turn if not turn.place and not window.is_strict else Past([each for each in turn.messages if each in lasting], 0)
+        for turn in past[:first]
+    )
+    later = (Past(turn.words, turn.place) if turn.place in bare else turn for turn in past[first:])
+    return [turn for turn in (*earlier, *later) if turn.messages]
 
-    The very last may go over `tokens`, up to `ceiling`, because the next question so often points at it.
+
+def is_over(turns: Sequence[Past], count: Counter, tokens: float) -> bool:
+    messages = [message for turn in turns if turn.place for message in turn.messages]
+    # Most threads are so far under the bound that counting them would be wasted.
+    plain = all(not each.calls and each.text.isascii() for each in messages)
+    if plain and sum(len(each.text) + each.other_tokens + 2 * MESSAGE_TOKENS for each in messages) <= tokens:
+        return False
+    return size(messages, count) > tokens
+
+
+def cut(
+    turns: Sequence[Past], count: Counter, tokens: float, room: float, ceiling: float, next_place: int, strict: bool = False
+) -> Window:
+    """The last turns that fit the room. One that doesn't is tried without its tool steps.
+
+    The very last may take all of `tokens`, and its words up to `ceiling`, since the next question so often points at it.
     """
-    kept: list[Turn] = []
-    room = min(tokens, ceiling)
-    for turn in map(presentable, past[: -most_turns - 1 : -1]):
-        if (cost := size(turn, count, room)) > room:
-            turn = [utterance for utterance in turn if utterance.role != "tool" and not utterance.calls]
-            if (cost := size(turn, count, room)) > (room if kept else ceiling):
+    window = Window(next_place, [], strict)
+    for at, turn in enumerate(each for each in reversed(turns) if each.place or strict):
+        if (cost := size(turn.messages, count)) > (room if at else tokens):
+            if (cost := size(turn.words, count)) > (room if at else ceiling) or not turn.place:
                 break
-        kept.append(turn)
-        room = max(room - cost, 0)
-    return kept[::-1]
+            window.bare.append(turn.place)
+        window.start, room = turn.place or window.start, room - cost
+    return window

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import BindParameter, ColumnElement, Connection, Update, bindparam, delete, func, insert, select, update
 
-from rawrag.messages import Message
-from rawrag.store.database import Database, in_groups
+from rawrag.messages import OURS, Message, kind_of
+from rawrag.store.database import in_groups
 from rawrag.store.lookup import Lookup
-from rawrag.store.schema import erased, messages, users
+from rawrag.store.schema import messages, users
 from rawrag.text.digests import digest
 
 UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -24,6 +24,10 @@ def instant(moment: datetime) -> int:
 
 def moment(microseconds: int, zone: tzinfo | None = UTC) -> datetime:
     return (UNIX_EPOCH + microseconds * MICROSECOND).astimezone(zone)
+
+
+def metadata_text(metadata: dict[str, Any] | None) -> str | None:
+    return json.dumps(metadata) if metadata else None
 
 
 class StoredMessage(NamedTuple):
@@ -71,10 +75,23 @@ class StoredMessage(NamedTuple):
             pin=0,
             archived_at=None,
             folded_into=None,
-            metadata=json.dumps(message.metadata) if message.metadata else None,
+            metadata=metadata_text(message.metadata),
             content=message.content,
             abandoned=int(message.abandoned),
         )
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        """What rawrag itself keeps in the metadata."""
+        notes = self.metadata and json.loads(self.metadata).get(OURS)
+        return notes if isinstance(notes, dict) else {}
+
+    def with_content(self, content: str) -> "StoredMessage":
+        """An agent's message loses the framework's form of it, whose reasoning and calls may repeat the old text."""
+        if content == self.content or kind_of(self.role) == "user" or "forms" not in self.notes:
+            return self._replace(content=content)
+        rest = {key: value for key, value in self.details()["metadata"].items() if key != OURS}
+        return self._replace(content=content, metadata=metadata_text(rest))
 
     def said_at(self, zone: tzinfo | None = UTC) -> datetime:
         """In the message's own time zone, or in `zone` if it came without a date."""
@@ -98,7 +115,7 @@ class StoredMessage(NamedTuple):
 
 _OF_USER = select(messages).where(messages.c.user_id == bindparam("user"))
 _FROM_PLACE = _OF_USER.where(messages.c.place >= bindparam("place")).order_by(messages.c.place)
-_BY_ID, _BY_PLACE, _ERASED = Lookup(messages.c.id), Lookup(messages.c.place), Lookup(erased.c.id)
+_BY_ID, _BY_PLACE = Lookup(messages.c.id), Lookup(messages.c.place)
 _ANY_DATE = messages.c.created_at > -(2**62)  # which lets PostgreSQL use the index by date
 _INSERT = insert(messages)
 
@@ -171,19 +188,7 @@ def remove(connection: Connection, user_id: str, places: Sequence[int]) -> list[
     return [StoredMessage._make(row) for result in results for row in result]
 
 
-def mark_erased(database: Database, connection: Connection, user_id: str, ids: Sequence[str]) -> None:
-    if marks := [{"user_id": user_id, "id": id} for id in ids]:
-        connection.execute(database.insert(erased).on_conflict_do_nothing(), marks)
-
-
-def all_erased(connection: Connection, user_id: str) -> list[str]:
-    return sorted(connection.scalars(select(erased.c.id).filter_by(user_id=user_id)))
-
-
-def erased_among(connection: Connection, user_id: str, ids: Sequence[str]) -> set[str]:
-    return {row.id for row in _ERASED.rows(connection, user_id, ids)}
-
-
-def unmark_erased(connection: Connection, user_id: str, ids: Sequence[str]) -> None:
-    for group in in_groups(sorted(erased_among(connection, user_id, ids))):
-        connection.execute(delete(erased).where(erased.c.user_id == user_id, erased.c.id.in_(group)))
+def drop_title(connection: Connection, user_id: str, session_id: str, metadata: str) -> None:
+    """From those of a session's messages whose metadata is just that."""
+    titled = messages.c.session_id == session_id, messages.c.metadata == metadata
+    connection.execute(changing(user_id).where(*titled).values(metadata=None))

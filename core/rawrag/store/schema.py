@@ -150,6 +150,7 @@ tombstones = Table(
     Column("parent", BigInteger),
     _flag("interim"),
     Column("former", LargeBinary, nullable=False),  # a fingerprint of each text that it had
+    Column("date_check", Integer),  # a remainder of the date that its caller gave it, which tells look-alikes apart
     Column("sequence", BigInteger, nullable=False),
     _index("rawrag_tombstones_by_sequence", "sequence"),
 )

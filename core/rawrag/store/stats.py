@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, distinct, func, select
 
 from rawrag.store import log
-from rawrag.store.schema import erased, messages, passages, users
+from rawrag.store.schema import erased, messages, passages, tombstones, users
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def count(connection: Connection, user_id: str | None = None) -> Stats:
     return Stats(
         **found,
         **totals(passages, passages=func.count(), waiting=func.count(passages.c.waiting)),
-        **totals(erased, erased=func.count()),
+        erased=sum(totals(table, erased=func.count())["erased"] for table in (tombstones, erased)),
         sessions=connection.execute(select(func.count()).select_from(sessions.subquery())).scalar_one(),
         regrets=int(connection.scalar(chosen(users, func.sum(users.c.regrets))) or 0),
     )

@@ -19,6 +19,7 @@ class State(NamedTuple):
     places: int
     indexer: str
     width: int | None
+    erased_at: int | None
 
 
 _COLUMNS = [users.c[name] for name in State._fields]

@@ -1,5 +1,9 @@
 """Writes all that a store holds, but for what can be made again, as JSON Lines."""
 
+import heapq
+from rawrag.store.log import StoredMessage
+from rawrag.store.migrations import current_format
+from rawrag.store.tombstones import Tombstone
 import json
 import os
 import re
@@ -22,13 +26,15 @@ def export_lines(memory: Memory, *, user_id: str | None = None) -> Iterator[str]
     """The store at one moment, user by user, and each user's messages in order of arrival. Each line has its end."""
     check_optional_id(user_id, "user_id")
     memory.flush_uses()
+    yield json_line({"rawrag_export": current_format()})
     for stored in memory.reading_each(user_id):
         owner = {"user_id": stored.user_id}
-        yield from map(json_line, _messages(stored))
-        yield from (json_line(owner | {"erased": id}) for id in stored.all_erased())
+        yield from map(json_line, _in_order(stored))
+        yield from (json_line(owner | {"erased": id}) for id in stored.format_1_ids())
         yield from (json_line(owner | {"window": window}) for window in _windows(stored))
         if regrets := stored.regrets():
             yield json_line(owner | {"regrets": regrets})
+    yield json_line({"end_of_export": True})
 
 
 def export_file(memory: Memory, path: str | os.PathLike[str], *, user_id: str | None = None) -> None:
@@ -49,7 +55,23 @@ def json_line(value: object) -> str:
     return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False)) + "\n"
 
 
-def _messages(stored: Reader) -> Iterator[dict[str, Any]]:
+def _in_order(stored: Reader) -> Iterator[dict[str, Any]]:
+    """Messages and tombstones, each after the one that it follows."""
+    tombstones, ids = stored.tombstones(), {0: ""}
+    gone = ((each, _tombstone(stored.user_id, each)) for each in tombstones)
+    for row, fields in heapq.merge(_messages(stored), gone, key=lambda pair: pair[0].place):
+        ids[row.place] = row.id
+        flags = {"interim": bool(row.interim), "former": row.former and row.former.hex()}
+        follows = {} if row.parent not in ids else {"follows": ids[row.parent or 0]}
+        yield fields | follows | {key: value for key, value in flags.items() if value}
+
+
+def _tombstone(user_id: str, row: Tombstone) -> dict[str, Any]:
+    known = {"session_id": row.session_id or None, "agent_id": row.agent_id or None, "date_check": row.date_check}
+    return {"user_id": user_id, "erased": row.id, "kind": row.role} | {k: v for k, v in known.items() if v is not None}
+
+
+def _messages(stored: Reader) -> Iterator[tuple[StoredMessage | Tombstone, dict[str, Any]]]:
     for page in stored.pages():
         uses = stored.uses([record.place for record in page])
         keepers = {each.place: each.id for each in stored.by_place([abs(record.folded_into or 0) for record in page])}
@@ -63,10 +85,12 @@ def _messages(stored: Reader) -> Iterator[dict[str, Any]]:
                 "retired": record.folded_into == archive.RETIRED,
                 "uses": times,
                 "last_used_at": _date(last_used_at),
+                "abandoned": bool(record.abandoned),
+                "edited": bool(record.edited),
             }
             fields = {"id": record.id, "content": record.content, **record.details()}
             fields["created_at"] = fields["created_at"].isoformat()
-            yield fields | {key: value for key, value in bookkeeping.items() if value}
+            yield record, fields | {key: value for key, value in bookkeeping.items() if value}
 
 
 def _windows(stored: Reader) -> Iterator[dict[str, Any]]:

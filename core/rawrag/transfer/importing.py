@@ -1,5 +1,6 @@
 """An import reads its file twice: first to check all of it, so that a broken one stores nothing, then to store it."""
 
+from rawrag.write import races
 import contextlib
 import os
 from collections import Counter
@@ -46,7 +47,7 @@ def import_file(
 @contextlib.contextmanager
 def checked(source: Source, user_id: str | None, progress: Progress) -> Iterator["CheckedFile"]:
     user_id = check_optional_id(user_id, "user_id")
-    with contextlib.ExitStack() as stack:
+    with races.begun(), contextlib.ExitStack() as stack:
         name = None
         with files.reading(str(source)):
             if isinstance(source, str | os.PathLike) and Path(source).expanduser().is_fifo():
@@ -69,7 +70,6 @@ class CheckedFile:
 
     def store(self, memory: Memory, *, include_forgotten: bool, embed: bool) -> Summary:
         summary = Summary(users=sorted(set(self._owners.values())))
-        memory.indexer.embedder  # noqa: B018 (loads the model before the store is locked)
         merges = {user_id: Merge(memory, user_id, summary, include_forgotten) for user_id in summary.users}
         done = 0
         for batch in self._batches(summary):
@@ -87,19 +87,22 @@ class CheckedFile:
 
     def _batches(self, summary: Summary) -> Iterator[dict[str, list[Entry]]]:
         batch: dict[str, list[Entry]] = {}
-        count = characters = 0
+        count, characters, last = 0, 0, None
         for entry in reading.entries(self._path, summary, self._name):
             if entry.user_id not in self._owners:
                 summary.skipped["of other users"] += isinstance(entry, ImportedMessage)
                 continue
+            origin = entry.origin if isinstance(entry, ImportedMessage) else None
+            # A conversation without an id is known by its messages alone, so it is looked at whole.
+            if (count >= BATCH_ENTRIES or characters >= BATCH_CHARACTERS) and not (origin and origin.is_nameless and origin == last):
+                yield batch
+                batch, count, characters = {}, 0, 0
+            last = origin
             batch.setdefault(self._owners[entry.user_id], []).append(entry)
             count, characters = (
                 count + 1,
                 characters + (len(entry.message.content) if isinstance(entry, ImportedMessage) else 0),
             )
-            if count >= BATCH_ENTRIES or characters >= BATCH_CHARACTERS:
-                yield batch
-                batch, count, characters = {}, 0, 0
         yield batch
 
     def _embed(self, memory: Memory, user_ids: list[str]) -> None:

@@ -4,11 +4,16 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from rawrag.memory import Memory
-from rawrag.store import archive, log, threads, users, uses
+from rawrag.store import archive, threads, tombstones, users, uses
 from rawrag.store.log import StoredMessage
+from rawrag.store.tombstones import Tombstone
+from rawrag.text.digests import digest
+from rawrag.transfer.archive_links import ArchiveLinks
 from rawrag.transfer.entries import Bookkeeping, Entry, Erased, ImportedMessage, Regrets, Window
-from rawrag.transfer.naming import digest
+from rawrag.transfer.matching import Matcher
 from rawrag.transfer.summary import Summary
+from rawrag.write.identity import free_id
+from rawrag.write.ledger import LONG_ID, Ledger, Node, ledgers
 from rawrag.write.writer import Writer
 
 
@@ -16,122 +21,117 @@ class Merge:
     def __init__(self, memory: Memory, user_id: str, summary: Summary, include_forgotten: bool) -> None:
         self._memory, self._user_id, self._summary = memory, user_id, summary
         self._include_forgotten = include_forgotten
-        self._unlinked: dict[
-            str, list[tuple[int, bool]]
-        ] = {}  # by a keeper yet to come: places, and whether each folds
-        self._tainted: set[str] = set()  # the ids that stand for something forgotten
+        self._matcher, self._links = Matcher(), ArchiveLinks()
+        self._untitled: set[str] = set()  # the sessions of which something was erased
 
     def store(self, entries: Sequence[Entry]) -> None:
         """In one transaction, so that an erasure can't slip between the check and the write."""
         said = [entry for entry in entries if isinstance(entry, ImportedMessage)]
-        with self._memory.writing(self._user_id, len(said)) as writer:
-            self._add(writer, said)
-            self._mark_erased(writer, [entry.id for entry in entries if isinstance(entry, Erased)])
-            for regrets in (entry.regrets for entry in entries if isinstance(entry, Regrets)):
-                users.raise_regrets(writer.connection, self._user_id, regrets)
-            for window in (entry for entry in entries if isinstance(entry, Window)):
-                self._set_window(writer, window)
+        with self._memory.writing(self._user_id, len(entries)) as writer:
+            self._new: dict[str, StoredMessage] = {}
+            self._buried: dict[tuple[str, str], Tombstone] = {}
+            self._uses: uses.Uses = {}
+            self._marks: list[str] = []
+            with ledgers.current(writer) as ledger:
+                nodes = self._matcher.match(ledger, writer, said)
+                self._untitled |= {each.message.session_id or "" for each, node in zip(said, nodes, strict=True) if node and (node.erased or node.edited)}
+                found = iter(nodes)
+                for entry in entries:
+                    if isinstance(entry, ImportedMessage):
+                        self._take(writer, ledger, entry, next(found))
+                    elif isinstance(entry, Erased):
+                        self._take_erased(writer, ledger, entry)
+            writer.append(list(self._new.values()))
+            writer.bury(list(self._buried.values()))
+            tombstones.put_format_1(writer.database, writer.connection, self._user_id, self._marks)
+            uses.put(writer.connection, self._user_id, {} if writer.erasures else self._uses)
+            self._links.link(writer, said)
+            for entry in entries:
+                if isinstance(entry, Regrets):
+                    users.raise_regrets(writer.connection, self._user_id, entry.regrets)
+                elif isinstance(entry, Window):
+                    _set_window(writer, entry)
 
     def finish(self) -> None:
-        """What stood for these is not in the store, so they come back from the archive."""
-        if self._unlinked:
+        if self._links.are_waiting:
             with self._memory.writing(self._user_id) as writer:
-                self._link(writer, list(self._unlinked))
-                orphans = [place for places in self._unlinked.values() for place, _ in places]
-                log.change(writer.connection, self._user_id, orphans, archived_at=None)
-                users.renew_epoch(writer.connection, self._user_id)
+                self._links.finish(writer)
 
-    def _add(self, writer: Writer, batch: list[ImportedMessage]) -> None:
-        # Files number their messages from 1 again and again, so each has a second id for when its own is taken.
-        spares = [digest(said.id, said.message.session_id, said.message.content) for said in batch]
-        ids = [*(said.id for said in batch), *spares]
-        stored = {record.id: record for record in writer.by_id(ids)}
-        erased = writer.erased_among(ids)
-        now, new, used = datetime.now(UTC), [], {}
-        for said, spare in zip(batch, spares, strict=True):
-            bookkeeping = said.bookkeeping or Bookkeeping()
-            record = _record(said, bookkeeping, self._user_id, writer.next_place, now)
-            if spare in stored or (said.id in stored and not _is_same(stored[said.id], said)):
-                record = record._replace(id=spare)
-            if old := stored.get(record.id):
-                self._count_stored(old, record)
-                record = old
-            elif self._stays_forgotten(record, bookkeeping, erased):
-                self._summary.forgotten += 1
-                continue
+    def _take(self, writer: Writer, ledger: Ledger, said: ImportedMessage, node: Node | None) -> None:
+        summary, known = self._summary, said.bookkeeping or Bookkeeping()
+        place = node.place if node else 0
+        if node and not node.erased:
+            if is_same := node.digest == digest(said.message.content):
+                summary.already_stored += 1
             else:
-                stored[record.id] = record
-                writer.next_place += 1
-                new.append(record)
-                self._summary.undated += said.message.created_at is None
-                if bookkeeping.uses and bookkeeping.last_used_at is not None:
-                    used[record.place] = bookkeeping.uses, bookkeeping.last_used_at
-            if bookkeeping.keeper and record.archived_at is not None and record.folded_into is None:
-                self._unlinked.setdefault(bookkeeping.keeper, []).append((record.place, bool(bookkeeping.folded_into)))
-        if new:
-            log.unmark_erased(writer.connection, self._user_id, [record.id for record in new if record.id in erased])
-            writer.append(new)
-            self._summary.stored += len(new)
-        uses.put(writer.connection, self._user_id, used)
-        keepers = {*ids, *(said.bookkeeping.keeper for said in batch if said.bookkeeping and said.bookkeeping.keeper)}
-        self._link(writer, [id for id in keepers if id in self._unlinked])
-
-    def _count_stored(self, old: StoredMessage, new: StoredMessage) -> None:
-        if old.content == new.content:
-            self._summary.already_stored += 1
+                summary.skipped["stored with other text, which was kept"] += 1
+            self._links.note_stored(writer, place, known, is_same)
+        elif (twin := self._new.get(said.id or "")) and _is_a_copy(twin, said):
+            place = twin.place
+            summary.already_stored += 1
+        elif (node or self._links.is_tainted(said)) and not self._include_forgotten:
+            self._links.taint(known)
+            summary.forgotten += 1
         else:
-            self._summary.skipped["stored with other text, which was kept"] += 1
+            record = self._record(writer, ledger, said)
+            self._new[record.id], place = record, record.place
+            self._links.note_new(record, known)
+            summary.stored += 1
+            summary.undated += said.message.created_at is None
+            if known.uses and known.last_used_at is not None:
+                self._uses[place] = known.uses, known.last_used_at
+        self._matcher.last[said.origin] = place
 
-    def _stays_forgotten(self, record: StoredMessage, bookkeeping: Bookkeeping, erased: set[str]) -> bool:
-        """A summary goes with any of its sources, which an export lists before it."""
-        if self._include_forgotten:
-            return False
-        is_tainted = record.id in self._tainted
-        if bookkeeping.folded_into and (is_tainted or record.id in erased):
-            self._tainted.add(bookkeeping.folded_into)
-        return record.id in erased or (is_tainted and archive.is_summary(record))
+    def _record(self, writer: Writer, ledger: Ledger, said: ImportedMessage) -> StoredMessage:
+        record = StoredMessage.of(said.message, writer.take_place(), datetime.now(UTC))
+        session_id = self._matcher.session_of(said.origin)
+        record = record._replace(user_id=self._user_id, session_id=session_id, id=free_id(ledger, said.id, session_id, self._new))
+        if (said.message.metadata or {}).keys() == {"title"} and session_id and (session_id in self._untitled or (not said.bookkeeping and ledger.tally.everywhere[session_id])):
+            record = record._replace(metadata=None)
+        if not (known := said.bookkeeping):
+            # Several agents' messages may interleave, and the ledger tells which answers which.
+            return record._replace(parent=None if record.agent_id else self._matcher.last.get(said.origin, 0))
+        return record._replace(
+            utc_offset=None if known.dated_by_store else record.utc_offset,
+            pin=known.pin,
+            archived_at=known.archived_at,
+            folded_into=archive.RETIRED if known.retired and known.archived_at is not None else None,
+            parent=self._place_of(ledger, known.follows, session_id),
+            interim=int(known.interim),
+            abandoned=int(known.abandoned),
+            edited=int(known.edited),
+            former=known.former,
+        )
 
-    def _link(self, writer: Writer, ids: list[str]) -> None:
-        keepers = writer.by_id(ids)
-        for keeper in keepers:
-            waiting = self._unlinked.pop(keeper.id)
-            for folds, link in ((True, keeper.place), (False, archive.superseded_by(keeper.place))):
-                places = [place for place, is_folded in waiting if is_folded == folds]
-                log.change(writer.connection, self._user_id, places, folded_into=link)
-        if keepers:
-            users.renew_epoch(writer.connection, self._user_id)
+    def _take_erased(self, writer: Writer, ledger: Ledger, erased: Erased) -> None:
+        tombstone, held = erased.tombstone, self._new.get(erased.id) or ledger.live.get(erased.id)
+        if held and (not tombstone or held.session_id == tombstone.session_id or len(erased.id) >= LONG_ID):
+            self._summary.left_out["erasures of messages that this store holds, and keeps"] += 1
+            return
+        self._summary.erasures += 1
+        if not tombstone:
+            self._marks.append(erased.id)
+        elif (tombstone.session_id, erased.id) not in ledger.gone:
+            parent = self._place_of(ledger, erased.follows, tombstone.session_id)
+            self._buried[tombstone.session_id, erased.id] = tombstone._replace(place=writer.take_place(), parent=parent)
 
-    def _set_window(self, writer: Writer, window: Window) -> None:
-        if writer.mark(window.session_id) == threads.Mark():
-            records = writer.by_id([window.after or "", *window.kept])
-            places = {record.id: record.place for record in records}
-            mark = threads.Mark(places.get(window.after or "", 0), tuple(places.get(id, 0) for id in window.kept))
-            threads.set_mark(writer.database, writer.connection, self._user_id, window.session_id, mark)
-
-    def _mark_erased(self, writer: Writer, ids: list[str]) -> None:
-        held = {record.id for record in writer.by_id(ids)}
-        self._summary.left_out["erasures of messages that this store holds, and keeps"] += len(held)
-        marks = [id for id in ids if id not in held]
-        log.mark_erased(writer.database, writer.connection, self._user_id, marks)
-        self._summary.erasures += len(marks)
-
-
-def _record(said: ImportedMessage, bookkeeping: Bookkeeping, user_id: str, place: int, now: datetime) -> StoredMessage:
-    record = StoredMessage.of(said.message, place, now)
-    return record._replace(
-        user_id=user_id,
-        utc_offset=None if bookkeeping.dated_by_store else record.utc_offset,
-        pin=bookkeeping.pin,
-        archived_at=bookkeeping.archived_at,
-        folded_into=archive.RETIRED if bookkeeping.retired and bookkeeping.archived_at is not None else None,
-    )
+    def _place_of(self, ledger: Ledger, id: str | None, session_id: str) -> int | None:
+        if not id:
+            return None if id is None else 0
+        erased = self._buried.get((session_id, id)) or ledger.gone.get((session_id, id))
+        held = self._new.get(id) or ledger.live.get(id)
+        found = held if held and held.session_id == session_id else erased or held
+        return found.place if found else None
 
 
-def _is_same(stored: StoredMessage, said: ImportedMessage) -> bool:
-    """Whether two with one id are one message, perhaps edited, or copied when its conversation was branched."""
-    message = said.message
-    same_date = message.created_at is not None and log.instant(message.created_at) == stored.created_at
-    if stored.session_id != (message.session_id or ""):
-        return same_date and stored.content == message.content
-    has_a_home = bool(message.session_id or message.user_id)
-    return stored.content == message.content or (has_a_home and (same_date or message.created_at is None))
+def _is_a_copy(stored: StoredMessage, said: ImportedMessage) -> bool:
+    """Of a message with its id earlier in the batch, as when its conversation was branched."""
+    is_sure = len(stored.id) >= LONG_ID or stored.session_id == (said.message.session_id or "")
+    return stored.content == said.message.content and (is_sure or stored.said_at() == said.message.created_at)
+
+
+def _set_window(writer: Writer, window: Window) -> None:
+    if writer.mark(window.session_id) == threads.Mark():
+        places = {record.id: record.place for record in writer.by_id([window.after or "", *window.kept])}
+        mark = threads.Mark(places.get(window.after or "", 0), tuple(places.get(id, 0) for id in window.kept))
+        threads.set_mark(writer.database, writer.connection, writer.user_id, window.session_id, mark)

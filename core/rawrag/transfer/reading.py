@@ -1,5 +1,6 @@
 """Tells the formats apart, item by item, and gives checked entries."""
 
+from rawrag.store.migrations import current_format
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,10 +9,10 @@ from typing import Any
 from rawrag.errors import InputError
 from rawrag.messages import check_optional_id
 from rawrag.transfer import files
-from rawrag.transfer.entries import Entry, entry_of
+from rawrag.transfer.entries import NAMELESS, Entry, entry_of
 from rawrag.transfer.formats import chatgpt, claude, langchain, llamaindex, plain
 from rawrag.transfer.formats.fields import Fields
-from rawrag.transfer.naming import Names
+from rawrag.transfer.format_1_ids import Names
 from rawrag.transfer.stream import Stream
 from rawrag.transfer.summary import Summary
 
@@ -26,19 +27,34 @@ _UNKNOWN = (
 def entries(path: Path, summary: Summary, shown_as: str | None = None) -> Iterator[Entry]:
     for name, file in files.documents(path, shown_as):
         stream, names = Stream(name, file), Names()
-        for item in stream.items():
+        for item in _whole(stream.items(), name):
             number = 1
             try:
                 for fields in _fields(item, names, summary):
-                    if "role" in fields and not fields.get("id"):
-                        fields["id"] = names.message_id(fields)
-                    yield entry_of(fields, check_optional_id(fields.get("user_id"), "user_id") or NOBODY)
+                    yield entry_of(fields, check_optional_id(fields.get("user_id"), "user_id") or NOBODY, name, names)
                     number += 1
             except (InputError, AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
                 # Python's own messages may quote the text.
                 cause = error if isinstance(error, InputError) else "a field is missing, or holds the wrong type."
                 within = f", message {number}" if number > 1 else ""
                 raise InputError(f"{stream.item_place()}{within}: {cause}") from None
+
+
+def _whole(items: Iterator[Any], name: str) -> Iterator[Any]:
+    """An export of rawrag's own says where it begins and ends, so that one that was cut short is known as such."""
+    is_open = False
+    for item in items:
+        match item:
+            case {"rawrag_export": int(format)} if format > current_format():
+                raise InputError(f"{name} has format {format}, which is newer than this rawrag's. Upgrade rawrag.")
+            case {"rawrag_export": _} if is_open:
+                break
+            case {"rawrag_export": _} | {"end_of_export": _}:
+                is_open = "rawrag_export" in item
+            case _:
+                yield item
+    if is_open:
+        raise InputError(f"{name} is an export that was cut short: its last line is missing. Export or copy it again.")
 
 
 def _fields(item: Any, names: Names, summary: Summary) -> Iterator[Fields]:
@@ -67,7 +83,9 @@ def _fields(item: Any, names: Names, summary: Summary) -> Iterator[Fields]:
 
 def _conversation(items: list[Any], around: Fields, names: Names, summary: Summary) -> Iterator[Fields]:
     messages = [fields for item in items for fields in _fields(item, names, summary)]
-    around["session_id"] = around.get("session_id") or names.session_id(messages)
+    if is_nameless := not around.get("session_id"):
+        around["session_id"] = names.session_id(messages)
     for fields in messages:
         around["created_at"] = fields.get("created_at") or around.get("created_at")
+        fields[NAMELESS] = is_nameless and not fields.get("session_id")
         yield fields | {key: value for key, value in around.items() if fields.get(key) is None}

@@ -1,18 +1,21 @@
 """The write path: messages, through the chunker, into the store. Vectors come after."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from rawrag.errors import InputError
 from rawrag.messages import Message, encodable
-from rawrag.store import archive, log, passages, scrubbing, settings, users, uses
+from rawrag.store import archive, erasures, log, passages, scrubbing, settings, tombstones, turns, users, uses
 from rawrag.store.database import Connection, Database
 from rawrag.store.log import StoredMessage
 from rawrag.store.reader import Reader
+from rawrag.store.tombstones import Tombstone
 from rawrag.text.chunker import ChunkInput, Span
 from rawrag.text.digests import digest
+from rawrag.write import races
 from rawrag.write.cutting import Cut, chunk_input, with_terms
 from rawrag.write.indexer import Indexer
 
@@ -39,16 +42,12 @@ def write(database: Database, indexer: Indexer, user_id: str, batch: Sequence[Me
     ids = [message.id or "" for message in batch]
     with writing(database, indexer, user_id, len(batch)) as writer:
         first, stored = writer.next_place, writer.by_id(ids)
-        if stored or len(set(ids)) < len(ids):
+        if stored or len(set(ids)) < len(ids) or writer.erasures:
             writer.add(batch)
             return Written(user_id, min([first, *(record.place for record in stored)]), None, {})
         now = datetime.now(UTC)
-        log.unmark_erased(writer.connection, user_id, ids)
-        log.append(
-            writer.connection,
-            [StoredMessage.of(each, place, now) for place, each in enumerate(batch, first)],
-            writer.state.sequence,
-        )
+        records = [StoredMessage.of(each, place, now) for place, each in enumerate(batch, first)]
+        log.append(writer.connection, records, writer.state.sequence)
         cuts = [Cut(tuple(Span(first + at, *rest) for at, *rest in spans), terms, rank) for spans, terms, rank in cuts]
         writer.put(cuts)
     fresh = [passages.Waiting(cut.spans, writer.state.sequence) for cut in cuts]
@@ -62,9 +61,11 @@ def bring_up_to_date(database: Database, indexer: Indexer, user_id: str) -> None
 
 
 @contextlib.contextmanager
-def writing(database: Database, indexer: Indexer, user_id: str, places: int = 0) -> Iterator["Writer"]:
+def writing(
+    database: Database, indexer: Indexer, user_id: str, places: int = 0, durable: bool = True
+) -> Iterator["Writer"]:
     """One transaction on one user, with `places` set aside for new messages."""
-    with database.write() as connection:
+    with races.begun(), database.write(durable=durable) as connection:
         while not (state := users.lock(connection, user_id, places)):
             if not settings.get(connection, settings.INDEXER):
                 settings.put_if_absent(database, connection, settings.INDEXER, indexer.label)
@@ -89,34 +90,41 @@ class Writer(Reader):
         state: users.State,
         places: int,
     ) -> None:
-        super().__init__(connection, user_id)
-        self.database, self.indexer, self.state = database, indexer, state
+        super().__init__(database, connection, user_id)
+        self.indexer, self.state = indexer, state
         self.next_place = state.places - places + 1
+        self._began = races.began()
 
-    def add(self, batch: Sequence[Message]) -> list[StoredMessage]:
-        """Stores checked messages, replacing those whose id is there. Gives the rows that were written."""
-        ids = [message.id or "" for message in batch]
-        stored = {record.id: record for record in self.by_id(ids)}
+    @functools.cached_property
+    def erasures(self) -> list[Callable[[StoredMessage], bool]]:
+        """Those that came after this write began."""
+        return erasures.since(self.connection, self.user_id, self.state, self._began)
+
+    def take_place(self) -> int:
+        """The next of those that were set aside."""
+        self.next_place += 1
+        return self.next_place - 1
+
+    def add(self, batch: Sequence[Message]) -> None:
+        """Stores checked messages, replacing those whose id is there."""
+        stored = {record.id: record for record in self.by_id([message.id or "" for message in batch])}
         now = datetime.now(UTC)
         written: dict[str, StoredMessage] = {}
         for message in batch:
-            record = StoredMessage.of(message, self.next_place, now)
-            if old := written.get(record.id) or stored.get(record.id):
-                record = _replacing(old, record)
-            else:
-                self.next_place += 1
-            written[record.id] = record
-        replaced = [record for record in written.values() if record != stored.get(record.id, record)]
-        new = [record for record in written.values() if record.id not in stored]
-        if replaced:
-            self._replace(replaced)
-        if new:
-            log.unmark_erased(self.connection, self.user_id, [record.id for record in new])
-            self.append(new)
-        return replaced + new
+            id = message.id or ""
+            old = written.get(id) or stored.get(id)
+            written[id] = _replacing(old, message) if old else StoredMessage.of(message, self.take_place(), now)
+        self.replace([(stored[id], new) for id, new in written.items() if new != stored.get(id, new)])
+        self.append([record for id, record in written.items() if id not in stored])
 
     def append(self, records: Sequence[StoredMessage]) -> None:
-        """Stores new rows, whose places are among those set aside."""
+        """Stores new rows, whose places are among those set aside. What a later erasure covers is erased on arrival."""
+        if self.erasures:
+            covered = {record.place for record in records if any(covers(record) for covers in self.erasures)}
+            self.bury([Tombstone.of(record) for record in records if record.place in covered])
+            records = [record for record in records if record.place not in covered]
+        if not records:
+            return
         log.append(self.connection, records, self.state.sequence)
         if not self.indexer.chunker.crosses_messages:
             self._cut(records)
@@ -130,14 +138,44 @@ class Writer(Reader):
     def put(self, cuts: Iterable[Cut]) -> None:
         passages.append(self.connection, [passages.row(self.user_id, self.state.sequence, *cut) for cut in cuts])
 
-    def erase(self, places: Sequence[int]) -> None:
+    def bury(self, rows: Sequence[Tombstone]) -> None:
+        tombstones.put(self.connection, self.user_id, rows, self.state.sequence)
+
+    def set_abandoned(self, places: Sequence[int], abandoned: bool) -> None:
+        """What a message stood for in the archive comes back when it leaves, and a summary made from it goes."""
+        if not places:
+            return
+        if abandoned:
+            self.erase(archive.summaries_of(self.connection, self.user_id, places))
+            archive.release(self.connection, self.user_id, places)
+        log.change(self.connection, self.user_id, places, abandoned=int(abandoned))
+        users.renew_epoch(self.connection, self.user_id)
+
+    def erase(self, places: Sequence[int]) -> list[StoredMessage]:
         """Erases messages and the summaries made from them. What those stood for comes back from the archive."""
         places = [*places, *archive.summaries_of(self.connection, self.user_id, places)]
-        gone = log.remove(self.connection, self.user_id, places)
-        log.mark_erased(self.database, self.connection, self.user_id, [record.id for record in gone])
-        uses.drop(self.connection, self.user_id, places)
-        self._changed(places, {record.session_id for record in gone})
-        scrubbing.owe(self.database, self.connection)
+        if gone := log.remove(self.connection, self.user_id, places):
+            self.bury([Tombstone.of(record) for record in gone])
+            uses.drop(self.connection, self.user_id, places)
+            turns.drop(self.connection, self.user_id, places)
+            self._changed(gone)
+        return gone
+
+    def replace(self, pairs: Sequence[tuple[StoredMessage, StoredMessage]], *, by_caller: bool = False) -> None:
+        """Takes old rows, each with its new form. Unless its caller changed it, their own copy is now out of date."""
+        if not pairs:
+            return
+        places = [old.place for old, _ in pairs]
+        self.erase(sorted(set(archive.summaries_of(self.connection, self.user_id, places)) - set(places)))
+        for old, new in pairs:
+            values = {name: getattr(new, name) for name in ("role", "name", "metadata", "content", "former")}
+            if not by_caller and new.content != old.content:
+                values |= {"edited": 1, "former": tombstones.with_text(old.former, old.content)}
+            values |= {"digest": digest(new.content), "archived_at": None, "folded_into": None}
+            log.change(self.connection, self.user_id, [old.place], **values)
+        self._changed([old for old, _ in pairs])
+        if not self.indexer.chunker.crosses_messages:
+            self._cut([new for _, new in pairs])
 
     def rebuild(self) -> None:
         """Makes all of the user's passages again, by this writer's indexer."""
@@ -151,32 +189,18 @@ class Writer(Reader):
         users.change(self.connection, self.user_id, indexer=self.indexer.label, width=None)
         users.renew_epoch(self.connection, self.user_id)
 
-    def _replace(self, records: Sequence[StoredMessage]) -> None:
-        places = [record.place for record in records]
-        if summaries := sorted(set(archive.summaries_of(self.connection, self.user_id, places)) - set(places)):
-            self.erase(summaries)
-        for record in records:
-            values = {name: getattr(record, name) for name in ("role", "name", "metadata", "content")} | {
-                "digest": digest(record.content)
-            }
-            log.change(self.connection, self.user_id, [record.place], archived_at=None, folded_into=None, **values)
-        self._changed(places, {record.session_id for record in records})
-        if not self.indexer.chunker.crosses_messages:
-            self._cut(records)
-
-    def _changed(self, places: Sequence[int], sessions: Iterable[str]) -> None:
+    def _changed(self, records: Sequence[StoredMessage]) -> None:
         """Undoes what rested on the old text of these messages."""
-        archive.release(self.connection, self.user_id, places)
-        passages.drop(self.connection, self.user_id, places)
-        users.renew_epoch(self.connection, self.user_id)
-        if self.indexer.chunker.crosses_messages:
-            for session_id in sessions:
-                passages.drop(
-                    self.connection,
-                    self.user_id,
-                    [record.place for record in log.of_session(self.connection, self.user_id, session_id)],
-                )
-                self._cut_session(session_id)
+        connection, user_id = self.connection, self.user_id
+        places, sessions = [record.place for record in records], {record.session_id for record in records}
+        archive.release(connection, user_id, places)
+        passages.drop(connection, user_id, places)
+        turns.strike(connection, user_id, {record.id for record in records}, sessions)
+        users.renew_epoch(connection, user_id)
+        scrubbing.owe(self.database, connection)
+        for session_id in sessions if self.indexer.chunker.crosses_messages else ():
+            passages.drop(connection, user_id, [each.place for each in log.of_session(connection, user_id, session_id)])
+            self._cut_session(session_id)
 
     def _cut_session(self, session_id: str, first_place: int = 0, skip: int = 0) -> None:
         self._cut(log.of_session(self.connection, self.user_id, session_id, first_place), skip)
@@ -186,12 +210,11 @@ class Writer(Reader):
         self.put(with_terms(self.indexer.chunker.cut(list(said.values()), self.indexer.count, skip), said))
 
 
-def _replacing(old: StoredMessage, new: StoredMessage) -> StoredMessage:
-    if new.session_id != old.session_id:
+def _replacing(old: StoredMessage, message: Message) -> StoredMessage:
+    if (message.session_id or "") != old.session_id:
         raise InputError(
-            f"The id {new.id!r} belongs to a message in another of this user's sessions. "
+            f"The id {old.id!r} belongs to a message in another of this user's sessions. "
             "Pass that session to replace it, or use a new id."
         )
-    return old._replace(
-        role=new.role, name=new.name or old.name, metadata=new.metadata or old.metadata, content=new.content
-    )
+    new = old.with_content(message.content)._replace(role=message.role, name=message.name or old.name)
+    return new if message.metadata is None else new._replace(metadata=log.metadata_text(message.metadata))

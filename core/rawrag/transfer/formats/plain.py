@@ -13,6 +13,11 @@ BOOKKEEPING = (
     "retired",
     "uses",
     "last_used_at",
+    "follows",
+    "interim",
+    "abandoned",
+    "edited",
+    "former",
 )
 
 _EXPORTED = {"id", "user_id", "session_id", "agent_id"}  # rawrag's own lines have these, and come back as they were
@@ -25,13 +30,14 @@ def read(message: Fields, summary: Summary) -> Fields:
     if "content" not in message and not message.get("tool_calls"):
         raise InputError('a message has no "content". Each needs "role" and "content".')
     summary.left_out["unknown fields"] += len(message.keys() - _KNOWN)
+    is_ours = message.keys() >= _EXPORTED
     return {
-        "role": message["role"] if message.keys() >= _EXPORTED else role_of(message["role"]),
+        "role": message["role"] if is_ours else role_of(message["role"]),
         "content": text_in(message.get("content"), summary),
         "name": message.get("name"),
         "id": id_of(message.get("id")),
         "metadata": message.get("metadata"),
-        **{key: message[key] for key in BOOKKEEPING if key in message},
+        **{key: message.get(key) for key in BOOKKEEPING if is_ours or key in message},
         **_setting(message),
     }
 

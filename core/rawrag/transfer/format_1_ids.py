@@ -1,4 +1,4 @@
-"""Ids for what comes without one. They are the same in every import of a file, and of a longer version of it."""
+"""The ids that format 1 made up from the text of imported messages. Its stores still know them by these."""
 
 import hashlib
 import json

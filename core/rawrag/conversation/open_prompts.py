@@ -1,0 +1,47 @@
+"""Lets the turn that calls the forget tool keep its prompt until it ends, though that holds what it has erased.
+
+Its model is in mid-thought, and the thinking is bound to that prompt.
+"""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from rawrag.conversation.recent import Recent
+from rawrag.conversation.thread import Shown
+from rawrag.index.user_index import Index
+from rawrag.memory import Memory
+
+HELD_SECONDS = 600
+
+
+class OpenPrompt(NamedTuple):
+    shown: list[Shown]
+    steps: int  # how many messages had followed its question
+
+
+_held: Recent[OpenPrompt] = Recent(HELD_SECONDS)
+
+
+def note(index: Index, turn: Hashable, prompt: OpenPrompt) -> None:
+    """Beside the index, so that any other erasure takes it along."""
+    _of(index).put(turn, prompt)
+
+
+def hold_over(memory: Memory, user_id: str) -> None:
+    for turn, prompt in _of(index).items() if (index := memory.index(user_id)) else ():
+        _held.put(turn, prompt)
+
+
+def held(turn: Hashable) -> OpenPrompt | None:
+    return _held.get(turn)
+
+
+def let_go(turn: Hashable, index: Index | None = None) -> None:
+    _held.pop(turn)
+    if index:
+        _of(index).pop(turn)
+
+
+def _of(index: Index) -> Recent[OpenPrompt]:
+    prompts: Recent[OpenPrompt] = index.derived.get("open prompts") or index.derived.setdefault("open prompts", Recent(HELD_SECONDS))
+    return prompts
