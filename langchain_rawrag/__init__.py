@@ -1,10 +1,11 @@
-"""rawrag for LangChain: middleware for agents, a memory for chains, a retriever and tools."""
+"""rawrag for LangChain: middleware for agents, a chat model for graphs, a memory for chains, a retriever and tools."""
 
 from typing import TYPE_CHECKING, Any
 
 from rawrag.errors import MissingExtraError
 
 try:
+    from langchain_rawrag.chat_model import with_memory
     from langchain_rawrag.consolidation import consolidate
     from langchain_rawrag.middleware import RawRAGMiddleware
     from langchain_rawrag.retriever import RawRAGRetriever
@@ -17,7 +18,7 @@ except ModuleNotFoundError as error:
 if TYPE_CHECKING:
     from langchain_rawrag.memory import RawRAGMemory
 
-__all__ = ["RawRAGMemory", "RawRAGMiddleware", "RawRAGRetriever", "consolidate", "memory_tools"]
+__all__ = ["RawRAGMemory", "RawRAGMiddleware", "RawRAGRetriever", "consolidate", "memory_tools", "with_memory"]
 
 
 def __getattr__(name: str) -> Any:

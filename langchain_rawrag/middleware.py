@@ -1,23 +1,29 @@
 """Long-term memory for `create_agent`."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+import contextlib
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Annotated, Any, NotRequired, TypedDict, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import BaseMessage, MessageLikeRepresentation, convert_to_messages
+from langchain_core.tracers.context import register_configure_hook
 from langgraph.runtime import Runtime
 
-from langchain_rawrag.messages import to_utterance, with_excerpts
-from langchain_rawrag.runs import is_incognito, user_of_run
-from langchain_rawrag.tracing import trace
-from rawrag.conversation.settings import Options, Settings, Store
-from rawrag.conversation.thread import Thread
-from rawrag.conversation.utterances import ThreadMessage
+from langchain_rawrag.calls import ModelCall, Outcome, circumstances
+from langchain_rawrag.messages import role_of, to_thread
+from langchain_rawrag.runs import Run
+from rawrag.conversation.conversation import Conversation
+from rawrag.conversation.recent import Recent
+from rawrag.conversation.recording import Rules
+from rawrag.conversation.settings import Options, Scope, Settings, Store
 from rawrag.messages import check_id, check_optional_id
+from rawrag.write import races
 
-_TOOL_NODES = frozenset({"tools", "tool", "tool_node", "action"})  # what graphs usually call the node that runs tools
+_outcome: ContextVar[Outcome | None] = ContextVar("rawrag_outcome", default=None)
+register_configure_hook(_outcome, inheritable=True)
+_failed: Recent[bool] = Recent()  # the turns whose last call of the model failed
 
 
 class OpenTurn(TypedDict):
@@ -25,8 +31,11 @@ class OpenTurn(TypedDict):
 
     user_id: str
     incognito: bool
-    follows: str | None  # the id of the last message before the turn
+    follows: str | None  # the id of the last message before the turn, if there is one
     last: str | None  # the id of the last message that it was started with
+    length: NotRequired[int]  # of the thread then, since not every graph gives ids
+    is_first: NotRequired[bool]
+    options: NotRequired[dict[str, Any]]
 
 
 class RawRAGState(AgentState[Any]):
@@ -34,9 +43,13 @@ class RawRAGState(AgentState[Any]):
 
 
 class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
-    """Stores each turn, keeps the recent ones in the prompt, and adds the excerpts that matter from all the rest.
+    """Stores each turn, and adds to it the excerpts that matter from all that the user has ever said.
 
-    The session is the thread id. Without `user_id`, the user comes from each run, so one agent can serve many.
+    Args:
+        store: A file path, a postgresql:// URL or a `Memory`. Default: $RAWRAG_STORE.
+        user_id: Whose memory it is. Without one, the user comes from each run, so one agent can serve many.
+        session_id: For runs that have no thread id, which is otherwise the session.
+        **options: As for `Memory.conversation`.
     """
 
     state_schema = RawRAGState
@@ -49,32 +62,42 @@ class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
         session_id: str | None = None,
         **options: Unpack[Options],
     ) -> None:
-        self._link = Settings.of(store, options)
+        self._settings = Settings.of(store, options)
         self.user_id = check_optional_id(user_id, "user_id")
-        self.session_id = check_optional_id(session_id, "session_id")  # for runs that have no thread id
+        self.session_id = check_optional_id(session_id, "session_id")
 
     def import_thread(
         self, messages: Iterable[MessageLikeRepresentation], *, thread_id: str, user_id: str | None = None
     ) -> None:
-        """Stores a thread's past, which is never done unasked, since only you know whose it is."""
-        thread = Thread(self._link, check_id(user_id or self.user_id, "user_id"), check_id(thread_id, "thread_id"))
-        utterances = [to_utterance(message) for message in convert_to_messages(messages)]
-        for place, utterance in enumerate(utterances):
-            utterance.id = utterance.id or f"{thread_id}#{place}"
-        thread.bring(utterances)
+        """Stores a thread's past, which is never done unasked, since only you know whose it is.
+
+        Args:
+            messages: The thread, as in its state. What is already stored, or was erased, is left out.
+            thread_id: The session to store it in.
+            user_id: Whose it is. Default: the middleware's own user.
+        """
+        owners = check_id(user_id or self.user_id, "user_id"), check_id(thread_id, "thread_id")
+        thread = to_thread(convert_to_messages(messages))
+        for place, message in enumerate(thread):
+            message.id = message.id or f"{thread_id}#{place}"
+        Conversation.of(Scope(self._settings, *owners, is_unnamed=False)).bring(thread)
 
     def before_agent(self, state: RawRAGState, runtime: Runtime[Any]) -> dict[str, Any]:
-        messages, previous = state["messages"], state.get("rawrag_turn")
+        messages, previous, run = state["messages"], state.get("rawrag_turn"), Run()
         start = len(messages)
-        while start and to_utterance(messages[start - 1]).role in ("user", "system"):
-            if previous and messages[start - 1].id == previous["last"]:
+        while start and role_of(message := messages[start - 1]) in ("user", "system"):
+            if previous and message.id == previous["last"] and (message.id or start == previous.get("length")):
                 break  # the question of a run that failed, which may have been someone else's
             start -= 1
+        options = run.options
         turn = OpenTurn(
-            user_id=user_of_run(self.user_id),
-            incognito=is_incognito(),
-            follows=messages[start - 1].id if start else None,
+            user_id=run.user(self.user_id),
+            incognito=not options.pop("remember", True),
+            follows=messages[start - 1].id or "" if start else None,
             last=messages[-1].id if messages else None,
+            length=len(messages),
+            is_first=not previous,
+            options=options,
         )
         return {"rawrag_turn": turn}
 
@@ -84,61 +107,69 @@ class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return handler(self._with_memory(request))
+        with self._call(request) as call:
+            return call.send(lambda messages: handler(request.override(messages=messages)))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        return await handler(await asyncio.to_thread(self._with_memory, request))
+        with self._call(request) as call:
+            return await call.asend(lambda messages: handler(request.override(messages=messages)))
 
     def after_agent(self, state: RawRAGState, runtime: Runtime[Any]) -> None:
-        if turn := state.get("rawrag_turn"):
-            messages = state["messages"]
-            self._thread(turn, runtime).finish(list(map(to_utterance, messages[_start(messages, turn) :])))
+        if not (turn := state.get("rawrag_turn")):
+            return
+        messages, scope = state["messages"], self._scope(Run(), turn)
+        thread = to_thread(messages[min(_start(messages, turn), _last(messages, "user")) :])
+        is_answered = not _failed.pop(_key(scope, turn))
+        if not is_answered and thread[-1].is_reply:  # other middleware reports the failure in the assistant's place
+            del thread[-1]
+        # What came before the model's last word is stored already, in the form that the model was shown.
+        last_word = _last([each.original for each in thread], "assistant")
+        rules = Rules(last_word, is_finished=is_answered, takes_past=turn["follows"] != turn["last"], edits=False)
+        Conversation.of(scope).finish(thread, rules)
 
     async def aafter_agent(self, state: RawRAGState, runtime: Runtime[Any]) -> None:
-        await asyncio.to_thread(self.after_agent, state, runtime)
+        await races.in_a_thread(self.after_agent, state, runtime)
 
-    def _with_memory(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+    @contextlib.contextmanager
+    def _call(self, request: ModelRequest[Any]) -> Iterator[ModelCall]:
         state: Any = request.state
-        turn = state.get("rawrag_turn")
-        utterances = [to_utterance(message) for message in request.messages]
-        if len(utterances) == len(state["messages"]):  # other middleware may have rebuilt a message without its id
-            for utterance, message in zip(utterances, state["messages"], strict=True):
-                utterance.id = utterance.id or message.id
-        start = _start(utterances, turn)
-        prompt = self._thread(turn, request.runtime).prompt(utterances[:start], utterances[start:])
-        trace(prompt.recalled)
-        excerpts = prompt.recalled.context.text
-        messages: list[Any] = [
-            with_excerpts(each.original, excerpts) if excerpts and each is prompt.question else each.original
-            for each in prompt.utterances
-        ]
-        return request.override(messages=messages)
+        run, turn, own = Run(), state.get("rawrag_turn"), state["messages"]
+        thread, by_id = to_thread(request.messages), {message.id: message for message in own if message.id}
+        for at, message in enumerate(thread):
+            # Other middleware may have rebuilt a message for this request, with or without its id.
+            source = by_id.get(message.id) if message.id or len(thread) != len(own) else own[at]
+            if source is not None and source is not message.original:
+                message.id, message.altered = source.id, str(source.text) != message.text
+        start, scope = _start(request.messages, turn, [each.id for each in thread]), self._scope(run, turn)
+        rewound = run.went_back and bool(turn) and turn.get("is_first", False)
+        rules = Rules(start, regenerates=True, rewound=rewound, held_ids=by_id.keys())
+        around = circumstances(request.model, request.system_message, request.tools)
+        token = _outcome.set(outcome := Outcome())
+        try:
+            yield ModelCall(run, Conversation.of(scope), thread, start, rules, around)
+        finally:
+            _outcome.reset(token)
+            _failed.put(_key(scope, turn), outcome.failed)
 
-    def _thread(self, turn: OpenTurn | None, runtime: Runtime[Any]) -> Thread:
-        link, info = self._link, runtime.execution_info
-        if is_incognito() or (turn and turn["incognito"]):
-            link = link.read_only()
-        # An agent that a tool calls is asked by another agent, not by the user.
-        callers = info.checkpoint_ns.split("|")[:-1] if info else []
-        return Thread(
-            link,
-            user_of_run(self.user_id, turn["user_id"] if turn else None),
-            str(info.thread_id) if info and info.thread_id not in (None, "") else self.session_id,
-            delegated=any(caller.partition(":")[0].lower() in _TOOL_NODES for caller in callers),
-        )
+    def _scope(self, run: Run, turn: OpenTurn | None) -> Scope:
+        resumed = turn and turn.get("options", {}) | ({"remember": False} if turn["incognito"] else {})
+        user_id = run.user(self.user_id, turn["user_id"] if turn else None)
+        return run.scope(run.settings(self._settings, resumed), user_id, self.session_id)
 
 
-def _start(messages: Sequence[BaseMessage | ThreadMessage], turn: OpenTurn | None) -> int:
+def _key(scope: Scope, turn: OpenTurn | None) -> Hashable:
+    return scope.user_id, scope.session_id, scope.agent_id, turn and turn["last"]
+
+
+def _start(messages: Sequence[BaseMessage], turn: OpenTurn | None, ids: list[str | None] | None = None) -> int:
     """Where the turn begins. If other middleware has removed what came before it, at the last question."""
     if turn and turn["follows"] is None:
         return 0
-    backwards = range(len(messages) - 1, -1, -1)
-    if turn and (after := next((at + 1 for at in backwards if messages[at].id == turn["follows"]), 0)):
-        return after
-    return next((at for at in backwards if _is_question(messages[at])), 0)
+    ids = ids or [message.id for message in messages]
+    return ids.index(turn["follows"]) + 1 if turn and turn["follows"] in ids else _last(messages, "user")
 
 
-def _is_question(message: BaseMessage | ThreadMessage) -> bool:
-    return (message if isinstance(message, ThreadMessage) else to_utterance(message)).role == "user"
+def _last(messages: Sequence[BaseMessage], role: str) -> int:
+    return next((at for at in reversed(range(len(messages))) if role_of(messages[at]) == role), 0)

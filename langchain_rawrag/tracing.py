@@ -2,20 +2,21 @@
 
 from langchain_core.callbacks import CallbackManager, Callbacks
 from langchain_core.documents import Document
-from langchain_core.runnables import ensure_config
+from langchain_core.runnables import RunnableConfig
 
 from rawrag.context import Hit
-from rawrag.conversation.recalling import Recalled, details
+from rawrag.conversation.lookups import details
+from rawrag.conversation.prompting import Recall
 
 
 def to_document(hit: Hit) -> Document:
     return Document(hit.text, metadata=details(hit))
 
 
-def trace(recalled: Recalled, callbacks: Callbacks = None) -> None:
-    if not recalled.fresh:
+def trace(recall: Recall | None, config: RunnableConfig, callbacks: Callbacks = None) -> None:
+    if not recall:
         return
-    manager = CallbackManager.configure(ensure_config().get("callbacks"), callbacks, local_metadata=recalled.sizes)
+    manager = CallbackManager.configure(config.get("callbacks"), callbacks, local_metadata=recall.sizes)
     if manager.handlers:
-        run = manager.on_retriever_start(None, recalled.query, name="rawrag")
-        run.on_retriever_end([to_document(hit) for hit in recalled.context.hits])
+        run = manager.on_retriever_start(None, recall.query, name="rawrag")
+        run.on_retriever_end([to_document(hit) for hit in recall.context.hits])

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from llama_index.core.llms import LLM, ChatMessage
 
-from llamaindex_rawrag.embeddings import link_to
-from rawrag.conversation.settings import Store
+from llamaindex_rawrag.embeddings import with_our_embedder
+from rawrag.conversation.settings import Settings, Store
 from rawrag.models.endpoint import require_finished
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ def consolidate(
 ) -> "Report":
     """Takes what `Memory.consolidate` does."""
     ask = None if llm is None else lambda prompt: _reply(llm, prompt)
-    return link_to(store, {"embedder": embedder}).memory.consolidate(llm=ask, **options)
+    return Settings.of(store, with_our_embedder({"embedder": embedder})).memory.consolidate(llm=ask, **options)
 
 
 def _reply(llm: LLM, prompt: str) -> str:

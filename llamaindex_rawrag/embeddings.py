@@ -5,7 +5,6 @@ from typing import Any
 
 from llama_index.core.base.embeddings.base import BaseEmbedding
 
-from rawrag.conversation.settings import Settings, Store
 from rawrag.models import deployment_of
 
 
@@ -24,8 +23,9 @@ class Embedder:
         return self._model.get_query_embedding(text)
 
 
-def link_to(store: Store | None, options: Mapping[str, Any]) -> Settings:
-    """A link that takes a `BaseEmbedding` as `embedder`, or as `embed_model`, which is LlamaIndex's word for it."""
+def with_our_embedder(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Takes a `BaseEmbedding` as `embedder`, or as `embed_model`, which is LlamaIndex's word for it."""
     options = dict(options)
-    model = options.pop("embed_model", None) or options.get("embedder")
-    return Settings.of(store, options | {"embedder": Embedder(model) if isinstance(model, BaseEmbedding) else model})
+    if (model := options.pop("embed_model", None) or options.get("embedder")) is not None:
+        options["embedder"] = Embedder(model) if isinstance(model, BaseEmbedding) else model
+    return options

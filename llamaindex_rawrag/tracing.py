@@ -7,7 +7,8 @@ from llama_index_instrumentation.dispatcher import Dispatcher
 from llama_index_instrumentation.event_handlers import NullEventHandler
 
 from rawrag.context import Hit
-from rawrag.conversation.recalling import Recalled, details
+from rawrag.conversation.lookups import details
+from rawrag.conversation.prompting import Recall
 
 dispatcher = get_dispatcher(__name__)
 
@@ -31,10 +32,10 @@ def to_node(hit: Hit) -> NodeWithScore:
     return NodeWithScore(node=node, score=hit.score)
 
 
-def trace(recalled: Recalled) -> None:
-    if recalled.fresh and _is_heard():
-        nodes = [to_node(hit) for hit in recalled.context.hits]
-        dispatcher.event(RecallEvent(str_or_query_bundle=recalled.query, nodes=nodes, sizes=recalled.sizes))
+def trace(recall: Recall | None) -> None:
+    if recall and _is_heard():
+        nodes = [to_node(hit) for hit in recall.context.hits]
+        dispatcher.event(RecallEvent(str_or_query_bundle=recall.query, nodes=nodes, sizes=recall.sizes))
 
 
 def _is_heard(listener: Dispatcher = dispatcher) -> bool:

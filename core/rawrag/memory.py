@@ -1,13 +1,12 @@
 """The front door. Each method checks its arguments and calls the steps in order."""
 
-from typing import TYPE_CHECKING
 import contextlib
 import functools
 import warnings
 import weakref
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from rawrag import models
 from rawrag.consolidator import curation

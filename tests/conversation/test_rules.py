@@ -15,9 +15,10 @@ import langchain_rawrag
 import llamaindex_rawrag
 from rawrag import Memory
 from rawrag.conversation import tools, window
+from rawrag.conversation.prompting import Circumstances
 from rawrag.conversation.session import Session
 from rawrag.conversation.settings import Settings
-from rawrag.conversation.utterances import ThreadMessage, is_whole, steps
+from rawrag.conversation.thread import Call, ThreadMessage, is_whole, steps
 from rawrag.errors import InputError
 
 FOR_ONE_USER = [
@@ -71,13 +72,13 @@ def test_the_middleware_imports_neither_langchain_classic_nor_torch():
     assert (found.stdout, found.stderr) == ("set()\n", "")
 
 
-def test_links_share_a_memory_until_the_file_is_replaced(path):
+def test_settings_share_a_memory_until_the_file_is_replaced(path):
     first = Settings(path).memory
     assert Settings(str(path)).memory is first
     assert Settings(":memory:").memory is not Settings(":memory:").memory
     first.add([{"role": "user", "content": "Hello"}], user_id="u1")
     for file in path.parent.glob("memory.db*"):
-        file.unlink()
+        file.unoptions()
     assert Settings(path).memory.users() == []
 
 
@@ -85,40 +86,40 @@ def test_today_is_the_users(path, coffee):
     for zone in ("Pacific/Kiritimati", "Pacific/Pago_Pago"):  # never on the same date
         before = datetime.now(ZoneInfo(zone)).date()
         heading = (
-            Session(Settings(path, time_zone=zone), "u1", None).prompt("coffee").recalled.context.text.split("[")[0]
+            Session(Settings(path, time_zone=zone), "u1", None)
+            .prompt("coffee", Circumstances())
+            .shown[-1]
+            .excerpts.split("[")[0]
         )
         assert str(before) in heading or str(datetime.now(ZoneInfo(zone)).date()) in heading
 
 
-@st.composite
-def a_turn(draw):
-    """With calls whose results may be missing, and results whose call is."""
-    words = st.integers(0, 30).map(lambda number: "word " * number)
-    turn = [ThreadMessage("user", draw(words))]
-    for step in range(draw(st.integers(0, 2))):
-        ids = [f"{step}.{number}" for number in range(draw(st.integers(1, 3)))]
-        parts = [ThreadMessage("assistant", "", calls=dict.fromkeys(ids, "echo"))]
-        parts += [ThreadMessage("tool", draw(words), answers=id) for id in ids]
-        turn += [part for part in parts if draw(st.integers(0, 9))]
-    return [*turn, ThreadMessage("assistant", draw(words))]
+TURNS = st.lists(st.lists(st.integers(0, 30), min_size=3, max_size=3), max_size=5)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.lists(a_turn(), max_size=5), st.integers(0, 300), st.integers(0, 300), st.integers(0, 5))
-def test_the_window_is_the_last_turns_whole_and_within_its_bounds(past, tokens, ceiling, most_turns):
+@given(TURNS, st.integers(0, 300), st.integers(0, 300))
+def test_a_cut_leaves_the_last_turns_whole_and_within_its_bounds(sizes, tokens, more):
     def count(text):
         return len(text.split())
 
-    kept = window.recent(past, count, tokens, most_turns, ceiling)
-    assert len(kept) <= most_turns
-    assert [turn[0] for turn in kept] == [turn[0] for turn in past[len(past) - len(kept) :]]
-    assert all(is_whole(step) for turn in kept for step in steps(turn))
-    size = sum(window.size(turn, count) for turn in kept)
-    assert size <= (min(tokens, ceiling) if len(kept) > 1 else ceiling)
+    past = []
+    for place, words in enumerate(sizes, 1):
+        question, result, answer = ("word " * number for number in words)
+        step = [
+            ThreadMessage("assistant", "", calls=[Call("1", "echo", "")]),
+            ThreadMessage("tool", result, answers=["1"]),
+        ]
+        past.append(window.Past([ThreadMessage("user", question), *step, ThreadMessage("assistant", answer)], place))
+    kept = window.shown(past, window.cut(past, count, tokens, tokens / 2, tokens + more, len(past) + 1))
+    assert [turn.place for turn in kept] == [turn.place for turn in past[len(past) - len(kept) :]]
+    assert all(is_whole(step) for turn in kept for step in steps(turn.messages))
+    size = sum(window.size(turn.messages, count) for turn in kept)
+    assert size <= (tokens / 2 if len(kept) > 1 else tokens + more)
 
 
 @pytest.fixture
-def link(store):
+def options(store):
     with Memory(store) as memory:
         texts = ["I like tea.", "Good.", "My locker code is 4417.", "Noted: 4417.", "I moved to Oslo.", "Nice."]
         rows = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
@@ -128,16 +129,16 @@ def link(store):
         yield Settings(memory, shared=["team"])
 
 
-def id_of(link, user_id, text):
-    return next(found for found in tools.search(link, user_id, text) if found["text"] == text).get("id")
+def id_of(options, user_id, text):
+    return next(found for found in tools.search(options, user_id, text) if found["text"] == text).get("id")
 
 
 @pytest.mark.parametrize("chosen", ["My locker code is 4417.", "Noted: 4417."])
-def test_forgetting_takes_the_exchange_and_nothing_else(link, chosen):
-    assert tools.forget(link, "u1", [id_of(link, "u1", chosen)]) == 2
-    left = [message.content for message in link.memory.history(user_id="u1")]
+def test_forgetting_takes_the_exchange_and_nothing_else(options, chosen):
+    assert tools.forget(options, "u1", [id_of(options, "u1", chosen)]) == 2
+    left = [message.content for message in options.memory.history(user_id="u1")]
     assert left == ["I like tea.", "Good.", "I moved to Oslo.", "Nice."]
-    assert len(link.memory.history(user_id="u2")) == 6
+    assert len(options.memory.history(user_id="u2")) == 6
 
 
 @pytest.mark.parametrize("llm", [None, lambda prompt: "The user's locker code is zebra4417."], ids=["fold", "summary"])
@@ -147,8 +148,8 @@ def test_forgetting_takes_what_was_folded_in(memory, on_disk, llm):
         rows = [{"role": role, "content": text, "created_at": f"2020-01-0{day}"} for role, text in exchange]
         memory.add(rows, user_id="u1", session_id=f"day {day}")
     assert memory.consolidate(llm=llm).archived
-    link = Settings(memory)
-    tools.forget(link, "u1", [tools.search(link, "u1", "locker code")[0]["id"]])
+    options = Settings(memory)
+    tools.forget(options, "u1", [tools.search(options, "u1", "locker code")[0]["id"]])
     assert not on_disk("zebra")
 
 
@@ -160,8 +161,8 @@ EXCHANGES = st.lists(st.tuples(WORDS, WORDS), max_size=4)
 @given(st.lists(st.tuples(st.sampled_from(["put", "set", "append and set"]), EXCHANGES), max_size=5))
 def test_a_session_behaves_as_a_list_and_never_stores_what_it_may_not(calls):
     with Memory(":memory:", embedder=DeterministicFakeEmbedding(size=4)) as memory:
-        link = Settings(memory, remember=lambda message: message.content != "secret", recent_turns=3)
-        session, expected = Session(link, "u1", "s1"), []
+        options = Settings(memory, remember=lambda message: message.content != "secret", recent_turns=3)
+        session, expected = Session(options, "u1", "s1"), []
         for call, exchanges in calls:
             given = [said for pair in exchanges for said in zip(("user", "assistant"), pair, strict=True)]
             # A question whose answer wasn't stored is unanswered, so saying it again would be a retry.
@@ -172,15 +173,15 @@ def test_a_session_behaves_as_a_list_and_never_stores_what_it_may_not(calls):
             else:
                 session.set([ThreadMessage(*said) for said in expected])
             assert [(each.role, each.text) for each in session.everything()] == expected
-            assert [(each.role, each.text) for each in session.prompt().utterances] == expected[-6:]
+            assert [(each.role, each.text) for each, *_ in session.prompt(None, Circumstances()).shown] == expected[-6:]
             assert before <= len(memory.history(user_id="u1")) <= before + len(given)
-        restarted = Session(link, "u1", "s1").everything()
+        restarted = Session(options, "u1", "s1").everything()
         assert [(each.role, each.text) for each in restarted] == [said for said in expected if said[1] != "secret"]
 
 
-def test_forgetting_takes_only_a_few_of_the_users_own_ids(link):
-    own, anothers = id_of(link, "u1", "I like tea."), id_of(link, "u2", "I like tea.")
-    assert id_of(link, "u1", "The team's locker code is 9000.") is None
+def test_forgetting_takes_only_a_few_of_the_users_own_ids(options):
+    own, anothers = id_of(options, "u1", "I like tea."), id_of(options, "u2", "I like tea.")
+    assert id_of(options, "u1", "The team's locker code is 9000.") is None
     for ids in (
         [],
         own,
@@ -191,9 +192,9 @@ def test_forgetting_takes_only_a_few_of_the_users_own_ids(link):
         [own.replace("m1", "m3")],
         [f"m{'9' * 30}-000000"],
     ):
-        assert "Nothing was erased" in tools.forget_text(link, "u1", ids)
-    assert "read-only" in tools.forget_text(link.read_only(), "u1", [own])
-    assert len(link.memory.history(user_id="u1")) == 6
+        assert "Nothing was erased" in tools.forget_text(options, "u1", ids)
+    assert "read-only" in tools.forget_text(options.changed(remember=False), "u1", [own])
+    assert len(options.memory.history(user_id="u1")) == 6
 
 
 @pytest.mark.parametrize("package", [langchain_rawrag, llamaindex_rawrag])

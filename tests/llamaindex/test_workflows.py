@@ -186,4 +186,4 @@ def test_no_password_is_saved(remembering, url, monkeypatch):
     saved = window.to_dict()
     saved["saved"]["handle"] = "of another process"
     monkeypatch.setenv("RAWRAG_STORE", url)
-    assert RawRAGMemory.from_dict(saved)._session.link.store == url
+    assert RawRAGMemory.from_dict(saved)._session.scope.settings.store == url

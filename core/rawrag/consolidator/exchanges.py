@@ -1,6 +1,5 @@
 """Groups messages into exchanges, which move as a whole: an answer means little without its question."""
 
-from rawrag.write.ledger import Node, Threads
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -9,6 +8,7 @@ from rawrag.consolidator.tickets import labels
 from rawrag.messages import kind_of
 from rawrag.store import archive
 from rawrag.store.log import StoredMessage
+from rawrag.write.ledger import Node, Threads
 
 PAUSE = 12 * 3_600_000_000  # after this long, a user's few words no longer answer what came before
 
@@ -36,7 +36,10 @@ def exchanges(records: Iterable[StoredMessage], as_tickets: bool) -> list[Exchan
     for record in sorted(records, key=lambda record: record.place):
         if archive.is_summary(record) or record.folded_into == archive.RETIRED:
             continue
-        threads.link(node := Node(record.place, record.id, record.session_id, record.agent_id, kind_of(record.role)), record.parent)
+        threads.link(
+            node := Node(record.place, record.id, record.session_id, record.agent_id, kind_of(record.role)),
+            record.parent,
+        )
         if (exchange := holding.get(node.parent)) and _continues(exchange, record, as_tickets):
             exchange.records.append(record)
         else:

@@ -34,7 +34,7 @@ class LLMCalls:
                 self._cause = type(error).__name__  # its message may quote the text
             else:
                 self._errors = 0
-                if isinstance(answer, str) and 0 < len(answer := without_thinking(answer)) <= longest:
+                if isinstance(answer, str) and 0 < len(answer := without_thinking(answer).strip()) <= longest:
                     return answer
                 self._cause = "an empty or overlong answer" if isinstance(answer, str) else "an answer that is no str"
         self.failures += 1

@@ -61,15 +61,21 @@ class Blocks:
         now = given.moment.astimezone(ZoneInfo(given.zone)) if given.zone else given.moment
         page = layout.Layout(template, now, self._scope.user_id, given.speakers, memory.mask_secrets)
         text = "" if given.is_empty else page.block(pieces)
-        self._written.put((self.basis, given.stamp), block := Block(given, text, memory.count_tokens(text) if text else 0))
+        self._written.put(
+            (self.basis, given.stamp), block := Block(given, text, memory.count_tokens(text) if text else 0)
+        )
         return block
 
     def references(self, excerpts: Sequence[Excerpt]) -> list[Reference]:
         """A label may name a source. A shared user's isn't kept, since their erasures don't reach this user's turns."""
         return [
-            Reference(*each._replace(label=each.label * (each.user_id == self._scope.user_id), score=round(each.score, 4)), version(record))
+            Reference(
+                *each._replace(label=each.label * (each.user_id == self._scope.user_id), score=round(each.score, 4)),
+                version(record),
+            )
             for each in excerpts
-            if (record := self._record(each.user_id, each.message_id)) and record.content[each.start : each.stop].strip()
+            if (record := self._record(each.user_id, each.message_id))
+            and record.content[each.start : each.stop].strip()
         ]
 
     def hold(self, sources: Sequence[Source]) -> bool:

@@ -87,4 +87,6 @@ class Branches:
         waiting = [root]
         while waiting:
             yield (node := waiting.pop())
-            waiting += (each for each in node.children if (each.linked or each.interim) and each.session_id == root.session_id)
+            waiting += (
+                each for each in node.children if (each.linked or each.interim) and each.session_id == root.session_id
+            )

@@ -10,7 +10,7 @@ from rawrag.errors import InputError
 from rawrag.messages import KINDS, MAX_BATCH_MESSAGES, check_id, check_optional_id
 
 _ROLES = KINDS | {"tool": "tool", "function": "tool", "summary": "system"}
-_THINKING_KEYS = ("thinking_blocks", "reasoning_details", "reasoning_items")  # where gateways put signed reasoning
+THINKING_KEYS = ("thinking_blocks", "reasoning_details", "reasoning_items")  # where gateways put signed reasoning
 
 
 def to_thread(messages: object) -> list[ThreadMessage]:
@@ -30,7 +30,7 @@ def to_thread(messages: object) -> list[ThreadMessage]:
 
 def to_dict(shown: Shown) -> dict[str, Any]:
     """Without the id, which is for rawrag: providers refuse one."""
-    left_out = ("id", *_THINKING_KEYS) if shown.unbound else ("id",)
+    left_out = ("id", *THINKING_KEYS) if shown.unbound else ("id",)
     message = {key: value for key, value in shown.message.original.items() if key not in left_out}
     if message.get("content") is not None or shown.excerpts or shown.text is not None:
         message["content"] = rewritten(message.get("content"), shown)
@@ -58,10 +58,12 @@ def _read(fields: Mapping[str, Any]) -> ThreadMessage:
     ]
     if results := [block for block in content if block.get("type") == "tool_result"]:
         message.role, message.answers = "tool", [block["tool_use_id"] for block in results]
-        message.text = "\n".join(filter(None, [*(_text(_blocks(each.get("content"))) for each in results), message.text]))
+        message.text = "\n".join(
+            filter(None, [*(_text(_blocks(each.get("content"))) for each in results), message.text])
+        )
     elif role == "tool":
         message.answers = [fields.get("tool_call_id")]
-    return read_blocks(message, content, calls, *map(fields.get, _THINKING_KEYS))
+    return read_blocks(message, content, calls, *map(fields.get, THINKING_KEYS))
 
 
 def _call(id: str, fields: Mapping[str, Any]) -> Call:

@@ -34,16 +34,13 @@ def read_blocks(message: ThreadMessage, blocks: Sequence[Mapping[str, Any]], *ex
     """Notes what the message holds besides its words. `extras` are sent too, outside the blocks."""
     # A cache's breakpoint moves with every request, and is no part of the prefix.
     others = [{k: v for k, v in block.items() if k != "cache_control"} for block in blocks if not is_text(block)]
-    attached = [_attachment(block) for block in others]
     if message.role == "user":
-        message.attachments = [each for each in attached if each]
-    message.other_tokens = sum(len(each.text) // 4 if each else _tokens(block) for block, each in zip(others, attached, strict=True))
+        message.attachments = list(filter(None, map(_attachment, others)))
+    message.other_tokens = sum(
+        block_tokens(block) for block in others if not (message.attachments and _attachment(block))
+    )
     message.shape = digest(repr([others, *extras])) if others or any(extras) else 0
     return message
-
-
-def file_tokens(size: int) -> int:
-    return PAGE_TOKENS * (1 + size // PAGE_BYTES)
 
 
 def rewritten(content: Any, shown: Shown) -> Any:
@@ -97,10 +94,10 @@ def _attachment(block: Mapping[str, Any]) -> Attachment | None:
     return None
 
 
-def _tokens(block: Mapping[str, Any]) -> int:
+def block_tokens(block: Mapping[str, Any]) -> int:
     if (kind := block.get("type")) in _IMAGES:
         return IMAGE_TOKENS
     if kind in _CALLS:
         return 0
     size = len(json.dumps(block, default=str))
-    return file_tokens(size * 3 // 4) if kind in _FILES else size // 4
+    return PAGE_TOKENS * (1 + size * 3 // 4 // PAGE_BYTES) if kind in _FILES else size // 4

@@ -1,7 +1,6 @@
 """One thread of turns. Every drop-in is a translation onto this."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self, Unpack
 
 from rawrag.conversation import chat_format, forgetting, lookups, prompting
@@ -62,7 +61,9 @@ class Conversation:
         goes_on = bool(thread and thread[-1].calls)  # with the tools' results
         self.finish(thread, Rules(open_turn(thread), is_finished=not goes_on, takes_past=True))
 
-    async def aprompt(self, messages: Messages, *, tools: object = None, overflowed: bool = False) -> list[dict[str, Any]]:
+    async def aprompt(
+        self, messages: Messages, *, tools: object = None, overflowed: bool = False
+    ) -> list[dict[str, Any]]:
         """As `prompt`, without blocking the event loop."""
         return await races.in_a_thread(self.prompt, messages, tools=tools, overflowed=overflowed)
 

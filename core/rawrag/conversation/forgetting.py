@@ -63,7 +63,9 @@ def forget(writer: Writer, ledger: Ledger, named: Sequence[tuple[StoredMessage, 
             if question and not question.erased:
                 went.setdefault(question.place, []).append(statement)
             doomed.update(reply.place for reply in (question.replies() if question else ()) if not reply.erased)
-            if node is not question or (source is not record and _without(source.content, [statement]) == source.content.strip()):
+            if node is not question or (
+                source is not record and _without(source.content, [statement]) == source.content.strip()
+            ):
                 doomed.add(source.place)
         if kind_of(record.role) == "summary":
             doomed.add(record.place)
@@ -108,12 +110,16 @@ def left_of_request(scope: Scope, text: str) -> str:
 
 def _stands_alone(clause: str) -> bool:
     """Beside a request to forget, a clause with no subject may be one more of the things to forget."""
-    return bool(keywords.marks(clause) & keywords.FIRST_PERSON or _PARTICULAR.search(clause)) and len(clause.split()) > 2
+    return (
+        bool(keywords.marks(clause) & keywords.FIRST_PERSON or _PARTICULAR.search(clause)) and len(clause.split()) > 2
+    )
 
 
 def _without(text: str, went: Sequence[Statement], named: Sequence[str] = ()) -> str:
     said = (text[start:stop] for start, stop in sentences(text))
-    return "".join(each for each in said if each not in named and not any(map(Statement.of(each).repeats, went))).strip()
+    return "".join(
+        each for each in said if each not in named and not any(map(Statement.of(each).repeats, went))
+    ).strip()
 
 
 def _terms(text: str) -> frozenset[int]:

@@ -1,4 +1,4 @@
-"""What a turn was given, and what its last request held. Both are references, from which any process can write it again."""
+"""What a turn was given, and what its last request held. From these references any process can write it again."""
 
 import json
 import secrets

@@ -46,7 +46,9 @@ def version(record: StoredMessage) -> int:
     return len(record.former or b"") << 8 | fingerprint(record.digest)
 
 
-def best_hits(settings: Settings, user_id: str, query: str, k: int | None, fill: bool = True, **options: Any) -> list[Hit]:
+def best_hits(
+    settings: Settings, user_id: str, query: str, k: int | None, fill: bool = True, **options: Any
+) -> list[Hit]:
     """The best `k`, however unlikely unless `fill` is False; or with no `k`, the likely ones that fit the budget."""
     k = None if k is None else check_count(k, "k")
     with settings.outages():
@@ -58,6 +60,7 @@ def best_hits(settings: Settings, user_id: str, query: str, k: int | None, fill:
             for_agent=settings.agent_id,
             now=settings.now(),
             shared=settings.shared,
+            record_use=settings.remember is not False,
             **options,
         ).hits[:k]
         _note(settings.memory, user_id, hits)
@@ -82,7 +85,9 @@ def copies_among(scope: Scope, messages: Sequence[ThreadMessage]) -> dict[Thread
         for lookup in recent or ():
             held = [found for found in lookup if found.opening in present]
             # A few common words prove nothing, unless all the hits are there.
-            if held and (message.recalled or len(held) == len(lookup) or sum(found.words for found in held) >= 3 * OPENING_WORDS):
+            if held and (
+                message.recalled or len(held) == len(lookup) or sum(found.words for found in held) >= 3 * OPENING_WORDS
+            ):
                 message.recalled, message.parts = True, None
                 copies.setdefault(message, []).extend(source for found in held for source in found.sources)
     return copies
@@ -110,7 +115,10 @@ def _note(memory: Memory, user_id: str, hits: Sequence[Hit]) -> None:
     for hit in hits:
         index, opening = indexes[hit.user_id], _words(hit.text[:200])[:OPENING_WORDS]
         positions = [(id, index.position_of_id.get(id) if index else None) for id in hit.message_ids]
-        sources = [Source(hit.user_id, id, -1 if at is None or not index else version(index.records[at])) for id, at in positions]
+        sources = [
+            Source(hit.user_id, id, -1 if at is None or not index else version(index.records[at]))
+            for id, at in positions
+        ]
         lookup += [_Found(len(opening), hash(opening), sources)] * bool(opening)
     if lookup:
         key = memory.store_key, user_id

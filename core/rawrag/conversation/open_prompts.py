@@ -43,5 +43,7 @@ def let_go(turn: Hashable, index: Index | None = None) -> None:
 
 
 def _of(index: Index) -> Recent[OpenPrompt]:
-    prompts: Recent[OpenPrompt] = index.derived.get("open prompts") or index.derived.setdefault("open prompts", Recent(HELD_SECONDS))
+    prompts: Recent[OpenPrompt] = index.derived.get("open prompts") or index.derived.setdefault(
+        "open prompts", Recent(HELD_SECONDS)
+    )
     return prompts

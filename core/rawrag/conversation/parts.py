@@ -4,12 +4,15 @@ import functools
 import re
 
 from rawrag.conversation.thread import Part, ThreadMessage, is_ours
-from rawrag.messages import ATTACHMENT, CALL, without_reasoning
+from rawrag.messages import ATTACHMENT, CALL
 from rawrag.presets import TEMPLATE
 from rawrag.text.digests import digest
+from rawrag.text.thinking import without_thinking
 
-DATE_ALONE = "<memory>\nToday is {today}.{excerpts}\n</memory>"  # takes the default template's place if there is no excerpt
-CALL_SUFFIX = "#call"
+DATE_ALONE = (
+    "<memory>\nToday is {today}.{excerpts}\n</memory>"  # takes the default template's place if there is no excerpt
+)
+CALL_SUFFIX, ATTACHMENT_SUFFIX = "#call", "#attachment-"  # on the id of the message that they are part of
 
 
 def parts_of(message: ThreadMessage, template: str, delegated: bool = False) -> list[Part]:
@@ -27,11 +30,11 @@ def _pieces(message: ThreadMessage, template: str) -> list[tuple[str, str, str |
     if message.role == "system" or message.recalled:
         return []
     text = without_excerpts(message.text, template)
-    text = without_reasoning(text) if message.role == "assistant" else text
+    text = without_thinking(text) if message.role == "assistant" else text
     # A question that is only an image still opens its turn, and an empty result still answers its call.
-    is_needed = not message.text.strip() and (message.role == "user" or message.form and not message.calls)
+    is_needed = not message.text.strip() and (message.role == "user" or (message.form and not message.calls))
     pieces = [("", message.role, message.name, text)] if text.strip() or is_needed else []
-    pieces += [(f"#attachment-{at}", ATTACHMENT, *each) for at, each in enumerate(message.attachments, 1)]
+    pieces += [(f"{ATTACHMENT_SUFFIX}{at}", ATTACHMENT, *each) for at, each in enumerate(message.attachments, 1)]
     if calls := [call for call in message.calls if not is_ours(call.name)]:
         pieces.append((CALL_SUFFIX, CALL, None, "\n".join(f"{call.name}({call.arguments})" for call in calls)))
     return pieces

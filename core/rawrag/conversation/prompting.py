@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from rawrag.context import Context
 from rawrag.conversation import open_prompts, window
 from rawrag.conversation.blocks import Block, Blocks
-from rawrag.conversation.given import Given, Request, TurnRecord, Window, missing
+from rawrag.conversation.given import Given, Request, TurnRecord, missing
 from rawrag.conversation.lookups import QUERY_CHARACTERS, Source
 from rawrag.conversation.recent import Recent
 from rawrag.conversation.recording import Known
@@ -93,6 +93,11 @@ def save(scope: Scope, record: TurnRecord, left: Sequence[int], epoch: int | Non
     return True
 
 
+def unbind(scope: Scope, place: int) -> None:
+    with scope.memory.writing(scope.user_id) as writer:
+        stored_turns.unbind(writer.connection, scope.user_id, scope.agent_id, place)
+
+
 class Prompting:
     """One request. `at` is the position of the open question, and `start` that of the turn's first message."""
 
@@ -132,7 +137,8 @@ class Prompting:
             if not save(self.scope, record, left, epoch):
                 return None
         shown[: request.bound_from] = [
-            each._replace(unbound=True) if each.message.role == "assistant" else each for each in shown[: request.bound_from]
+            each._replace(unbound=True) if each.message.role == "assistant" else each
+            for each in shown[: request.bound_from]
         ]
         if self.blocks.index:
             open_prompts.note(self.blocks.index, self.key, open_prompts.OpenPrompt(shown, len(self.steps)))
@@ -161,8 +167,14 @@ class Prompting:
         everything = [each for turn in self.earlier if (each := self._presentable(turn, request.copies)).messages]
         before = past = window.shown(everything, request.window)
         slides = settings.recent_turns is not None and sum(bool(turn.place) for turn in past) > settings.recent_turns
-        stamps = last.kept + ([(prior.place, prior.given.stamp)] if prior and not own and not prior.given.is_empty else [])
-        kept = {} if slides or around.no_prefix or around.is_silent or around.overflowed or self.is_read_only else self.blocks.of_turns(stamps)
+        stamps = last.kept + (
+            [(prior.place, prior.given.stamp)] if prior and not own and not prior.given.is_empty else []
+        )
+        kept = (
+            {}
+            if slides or around.no_prefix or around.is_silent or around.overflowed or self.is_read_only
+            else self.blocks.of_turns(stamps)
+        )
 
         unstored = [message for turn in past if not turn.place for message in turn.messages]
         room = around.limit - (window.size([*unstored, *self.current], self.count) if around.limit < math.inf else 0)
@@ -173,17 +185,33 @@ class Prompting:
         tokens = min(settings.window(around.model_window, around.limit), room)
         if slides:
             stored = [turn for turn in past if turn.place]
-            request.window = window.cut(stored[len(stored) - (settings.recent_turns or 0) :], self.count, tokens, tokens, room, self._next_place())
+            request.window = window.cut(
+                stored[len(stored) - (settings.recent_turns or 0) :],
+                self.count,
+                tokens,
+                tokens,
+                room,
+                self._next_place(),
+            )
         elif around.overflowed:
             half = window.size((message for turn in past for message in turn.messages), self.count) / 2
             request.window = window.cut(past, self.count, half, half, half, self._next_place(), strict=True)
         elif window.is_over(past, self.count, tokens):
             cut = window.cut(past, self.count, tokens, tokens / 2, room, self._next_place())
-            request.window = replace(cut, bare=sorted({*cut.bare, *(at for at in last.window.bare if at >= cut.start)}), is_strict=last.window.is_strict)
+            request.window = replace(
+                cut,
+                bare=sorted({*cut.bare, *(at for at in last.window.bare if at >= cut.start)}),
+                is_strict=last.window.is_strict,
+            )
         if request.window != last.window:
             past = window.shown(everything, request.window)
         places = {turn.place for turn in past}
-        calls = {call.id for turn in (*(each.messages for each in past), self.current) for message in turn for call in message.calls}
+        calls = {
+            call.id
+            for turn in (*(each.messages for each in past), self.current)
+            for message in turn
+            for call in message.calls
+        }
         request.copies = {id: sources for id, sources in request.copies.items() if id in calls}
         dropped = [message for turn in before if turn.place and turn.place not in places for message in turn.messages]
         return request, past, {place: block for place, block in kept.items() if place in places}, dropped
@@ -252,7 +280,12 @@ class Prompting:
                 for_agent=settings.agent_id,
                 now=now,
                 shared=settings.shared,
-                exclude=[node.id for each in (*recent, *self.current) for node in self.known.nodes.get(each, ()) if not node.erased],
+                exclude=[
+                    node.id
+                    for each in (*recent, *self.current)
+                    for node in self.known.nodes.get(each, ())
+                    if not node.erased
+                ],
                 record_use=not self.is_read_only,
             )
 
@@ -296,7 +329,13 @@ class Prompting:
         return [Shown(message, excerpts.get(message, ""), texts.get(message)) for message in (*earlier, *self.current)]
 
     def _bind(
-        self, shown: Sequence[Shown], prior: TurnRecord | None, own: TurnRecord | None, request: Request, given: Given, kept: dict[int, Block]
+        self,
+        shown: Sequence[Shown],
+        prior: TurnRecord | None,
+        own: TurnRecord | None,
+        request: Request,
+        given: Given,
+        kept: dict[int, Block],
     ) -> TurnRecord:
         """Finds whether this request extends the last. If not, all thinking up to here is left out, for good."""
         last = prior.request if prior else Request()
@@ -304,15 +343,25 @@ class Prompting:
         hasher, before = hashlib.sha256(repr([digest(self.around.preamble), *self.blocks.basis[1:]]).encode()), None
         for at, (message, excerpts, text, _) in enumerate(shown, 1):
             said = digest(message.text if text is None else text)
-            hasher.update(b"%s %d %d %d;" % (message.role.encode(), said, message.shape, next(stamps, 0) if excerpts else 0))
+            hasher.update(
+                b"%s %d %d %d;" % (message.role.encode(), said, message.shape, next(stamps, 0) if excerpts else 0)
+            )
             if at == last.length:
                 before = hasher.hexdigest()[:32]
         whole: str | None = hasher.hexdigest()[:32]
-        may_extend = own or not (self.is_read_only or self.around.no_prefix)
-        extends = prior and may_extend and before and before == prior.digest and self._answers(shown[last.length :], last)
+        may_extend = (own or not (self.is_read_only or self.around.no_prefix)) and last.window == request.window
+        extends = (
+            prior and may_extend and before and before == prior.digest and self._answers(shown[last.length :], last)
+        )
         request.length, request.bound_from = len(shown), last.bound_from if extends else len(shown)
         is_repeat = extends and len(shown) == last.length
-        request.last_place = last.last_place if is_repeat else self.blocks.index.places[-1] if self.blocks.index and self.blocks.index.places else 0
+        request.last_place = (
+            last.last_place
+            if is_repeat
+            else self.blocks.index.places[-1]
+            if self.blocks.index and self.blocks.index.places
+            else 0
+        )
         if own and not extends and self.around.steps_unseen:
             whole = None  # its steps so far are bound to the request before
         nodes = [node for each in shown for node in self.known.nodes.get(each.message, ())]
@@ -324,7 +373,9 @@ class Prompting:
         messages = [each.message for each in added]
         replies = [message for message in messages if message.role == "assistant"]
         if self.around.steps_unseen:
-            is_one_answer = all(each.role != "assistant" for turn in turns(messages) if turn[0].role == "user" for each in turn)
+            is_one_answer = all(
+                each.role != "assistant" for turn in turns(messages) if turn[0].role == "user" for each in turn
+            )
         else:
             is_one_answer = replies in ([], messages[:1])
         is_new = all(node.place > last.last_place for reply in replies for node in self.known.nodes.get(reply, ()))

@@ -1,6 +1,5 @@
 """Stores what is new in a thread, once, and never what was erased or recalled."""
 
-import contextlib
 import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -117,7 +116,9 @@ class _Recording:
                 self._kept |= {part: self._kept_text(part) for part in self.parts if part not in self._kept}
             links, new, gone = self._new_rows(writer, ledger, nodes)
             branches = self._branches(ledger, links)
-            withdrawn = [each for turn in self._forgetting if turn[-1] in self._open for each in self._withdrawn(ledger, turn)]
+            withdrawn = [
+                each for turn in self._forgetting if turn[-1] in self._open for each in self._withdrawn(ledger, turn)
+            ]
         writer.set_abandoned([node.place for node in branches.changes.abandoned], True)
         writer.set_abandoned([node.place for node in branches.changes.restored], False)
         self.known.has_returned = bool(branches.changes.restored)
@@ -152,14 +153,25 @@ class _Recording:
                 row = row._replace(parent=parent or self.scope.first_parent, interim=int(part in interim))
                 if part.message in forgetting_turns:
                     left = forgetting.left_of_request(self.scope, text) if part.role == "user" else ""
-                    row = row._replace(content=left, edited=1, former=with_text(row.former, text)) if left not in ("", text) else row
+                    row = (
+                        row._replace(content=left, edited=1, former=with_text(row.former, text))
+                        if left not in ("", text)
+                        else row
+                    )
                 if is_gone := silenced or (part.message in forgetting_turns and not left):
                     gone.append(Tombstone.of(row))
                 else:
                     new[id] = row
                 is_gone = is_gone or any(covers(row) for covers in writer.erasures)
                 silenced = is_gone if part.role == "user" else silenced
-                stored = Node(row.place, id, row.session_id, row.agent_id, kind_of(part.role), digest=None if is_gone else digest(row.content))
+                stored = Node(
+                    row.place,
+                    id,
+                    row.session_id,
+                    row.agent_id,
+                    kind_of(part.role),
+                    digest=None if is_gone else digest(row.content),
+                )
                 self.known.nodes.setdefault(part.message, []).append(stored)
                 parent = row.place
         return links, list(new.values()), gone
@@ -189,7 +201,9 @@ class _Recording:
             node.place: part
             for part, node in zip(self.parts, nodes, strict=True)
             if node and node.digest != part.digest and not node.erased and fingerprint(part.digest) not in node.former
-            if part.role in ("user", "assistant") and not part.message.altered and node.session_id == self.scope.session_id
+            if part.role in ("user", "assistant")
+            and not part.message.altered
+            and node.session_id == self.scope.session_id
         }
         pairs = []
         for old in writer.by_place(list(changed)):
@@ -214,7 +228,11 @@ class _Recording:
 
     def _withdraw(self, writer: Writer, nodes: Sequence[Node]) -> None:
         records = writer.by_place([node.place for node in nodes])
-        left = {each: forgetting.left_of_request(self.scope, each.content) for each in records if kind_of(each.role) == "user"}
+        left = {
+            each: forgetting.left_of_request(self.scope, each.content)
+            for each in records
+            if kind_of(each.role) == "user"
+        }
         edits = [(record, text) for record, text in left.items() if text and text != record.content]
         if (doomed := [record for record in records if not left.get(record)]) or edits:
             erasing.erase(writer, doomed, edits)
@@ -235,21 +253,36 @@ class _Recording:
     def _row(self, part: Part, text: str, id: str, place: int) -> StoredMessage:
         scope = self.scope
         try:
-            message = check_message({"role": part.role, "content": text, "name": part.name, "id": id}, scope.user_id, scope.session_id, scope.agent_id)
+            message = check_message(
+                {"role": part.role, "content": text, "name": part.name, "id": id},
+                scope.user_id,
+                scope.session_id,
+                scope.agent_id,
+            )
         except InputError as error:
             raise InputError(f"A message of the {part.role} can't be stored: {error}") from None
         metadata = dict(scope.settings.metadata or {}) | self._form_notes(part)
-        if text != part.text or (part.message.form and OURS not in metadata and part is (part.message.parts or [])[-1]):
+        if text != part.text or (_carries_form(part) and OURS not in metadata):
             self.known.abridged.add(part.message)
         former = None if text == part.text else with_text(None, part.text)
-        return StoredMessage.of(message, place, datetime.now(UTC))._replace(metadata=metadata_text(metadata), former=former)
+        return StoredMessage.of(message, place, datetime.now(UTC))._replace(
+            metadata=metadata_text(metadata), former=former
+        )
 
     def _form_notes(self, part: Part) -> dict[str, Any]:
-        """A form goes with its message's calls, or else its words. It holds them all, so all must be storable."""
+        """A form holds all of its message, so all must be storable."""
         message = part.message
         parts = message.parts or []
-        if not message.form or part.role == ATTACHMENT or (message.calls and part.role != CALL) or uses_our_tools(message):
+        if not _carries_form(part) or uses_our_tools(message):
             return {}
-        if any(self._kept.get(each) != each.text for each in parts) or len(json.dumps(message.form)) > MAX_METADATA_CHARACTERS // 2:
+        if (
+            any(self._kept.get(each) != each.text for each in parts)
+            or len(json.dumps(message.form)) > MAX_METADATA_CHARACTERS // 2
+        ):
             return {}
         return {OURS: {"forms": [message.form]}}
+
+
+def _carries_form(part: Part) -> bool:
+    """A form goes with its message's calls, or else its words."""
+    return bool(part.message.form) and part.role != ATTACHMENT and (part.role == CALL or not part.message.calls)

@@ -2,8 +2,8 @@
 
 import contextlib
 import math
-import pickle
 import os
+import pickle
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,8 +17,12 @@ _saved: Recent[Settings] = Recent(math.inf)  # by their handles, for what no dic
 
 def save(settings: Settings) -> dict[str, Any]:
     options = {name: getattr(settings, name) for name in Options.__annotations__}
-    left_out = [name for name, value in options.items() if not isinstance(value, str | float | int | list | dict | None)]
-    store = settings.store.store_name if isinstance(settings.store, Memory) else _public(os.fspath(settings.store or ""))
+    left_out = [
+        name for name, value in options.items() if not isinstance(value, str | float | int | list | dict | None)
+    ]
+    store = (
+        settings.store.store_name if isinstance(settings.store, Memory) else _public(os.fspath(settings.store or ""))
+    )
     if store == ":memory:":
         left_out.append("store")
     _saved.put(settings.handle, settings)

@@ -1,9 +1,7 @@
 """Holds a conversation's thread for a framework whose memory object is expected to."""
 
 import hashlib
-import secrets
 import threading
-import time
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -15,7 +13,18 @@ from rawrag.conversation.parts import without_excerpts
 from rawrag.conversation.prompting import Circumstances, Prompt
 from rawrag.conversation.recording import Rules, record
 from rawrag.conversation.settings import Scope, Settings
-from rawrag.conversation.thread import Part, Shown, ThreadMessage, Turn, asks_to_forget, is_whole, name_results, steps, turns, uses_our_tools
+from rawrag.conversation.thread import (
+    Part,
+    Shown,
+    ThreadMessage,
+    Turn,
+    asks_to_forget,
+    is_whole,
+    name_results,
+    steps,
+    turns,
+    uses_our_tools,
+)
 from rawrag.conversation.transcript import Revive, Transcript
 from rawrag.messages import check_id, check_optional_id
 from rawrag.write import races
@@ -24,13 +33,17 @@ from rawrag.write import races
 class Session:
     """Its thread is in the store, so that outlasts the object and the process."""
 
-    def __init__(self, settings: Settings, user_id: str | None, session_id: str | None, revive: Revive | None = None) -> None:
+    def __init__(
+        self, settings: Settings, user_id: str | None, session_id: str | None, revive: Revive | None = None
+    ) -> None:
         named = check_optional_id(session_id, "session_id")
         self.scope = Scope(settings, check_id(user_id, "user_id"), named or uuid.uuid4().hex, not named)
         self._conversation, self._transcript = Conversation.of(self.scope), Transcript(self.scope, revive)
         self._revive = revive
         self._open: Turn = []  # the turn that was put here, until its answer is
-        self._asked: tuple[ThreadMessage, Prompt, float] | None = None  # a question that was prompted for before it was put
+        self._asked: tuple[ThreadMessage, Prompt, float] | None = (
+            None  # a question that was prompted for before it was put
+        )
         self._lock = threading.RLock()
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -39,6 +52,11 @@ class Session:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.scope.settings, self.scope.user_id, self.scope.session_id, self._revive)
+
+    @property
+    def question(self) -> str | None:
+        """The one that was put here, and awaits its answer."""
+        return self._open[0].text if self._open else None
 
     def put(self, messages: Sequence[ThreadMessage]) -> None:
         with races.begun(), self._lock:
@@ -53,7 +71,9 @@ class Session:
         settings, began = self.scope.settings, races.began()
         with self._lock, settings.outages():
             most_turns = float("inf") if settings.recent_turns is None else settings.recent_turns
-            thread = self._transcript.read(min(settings.window(around.model_window, around.limit), around.limit), most_turns)
+            thread = self._transcript.read(
+                min(settings.window(around.model_window, around.limit), around.limit), most_turns
+            )
             past, current = self._apart(thread, question)
             if is_early := not current:
                 asked = self._asked[0] if self._asked and self._asked[0].text == question else None
@@ -82,14 +102,18 @@ class Session:
             self._open, self._asked = [], None
             with scope.settings.outages():
                 given = self._prepared(messages)
-                rules = Rules(0, is_open=False, forks=not only_if_new, regenerates=True, format_1_id=self._format_1_ids())
+                rules = Rules(
+                    0, is_open=False, forks=not only_if_new, regenerates=True, format_1_id=self._format_1_ids()
+                )
                 known = record(scope, given, rules)
                 if known.is_changed:
                     scope.settings.embed(scope.user_id, len(turns(given)))
                 if known.is_changed or not only_if_new or scope.is_unnamed or scope.settings.remember is False:
                     # What an erased question led to may repeat it.
                     left = [turn[:1] if asks_to_forget(turn) else turn for turn in turns(given)]
-                    safe = (each for turn in left for each in turn if each.role == "system" or not known.is_erased(turn[0]))
+                    safe = (
+                        each for turn in left for each in turn if each.role == "system" or not known.is_erased(turn[0])
+                    )
                     self._transcript.start_over([each for each in safe if not each.recalled], known)
                 return
             self._transcript.held = {message: (0, at) for at, message in enumerate(messages)}
@@ -111,6 +135,10 @@ class Session:
             said[0].id, said[0].parts = node.id, None  # a retry goes by the id of its first copy
             if asked and (given := asked[1].record) and not node.erased and self.scope.settings.remember is not False:
                 prompting.save(self.scope, replace(given, place=node.place), (), asked[1].epoch)
+        # The answer's thinking is bound to steps that no later request will have as they were.
+        is_inexact = any(each.is_step and (each not in known.nodes or each in known.abridged) for each in thread)
+        if is_finished and is_inexact and (node := known.node(thread[0])) and self.scope.settings.remember is not False:
+            prompting.unbind(self.scope, node.place)
         for turn in turns(thread):
             if asks_to_forget(turn):
                 transcript.held = {message: at for message, at in transcript.held.items() if message not in turn}

@@ -1,9 +1,8 @@
 """The options that all drop-ins share, and a Memory that opens on first use."""
 
-import math
-from rawrag.messages import check_metadata, check_probability
 import contextlib
 import functools
+import math
 import os
 import secrets
 import warnings
@@ -15,7 +14,7 @@ from zoneinfo import ZoneInfo
 
 from rawrag.errors import InputError, RawRAGWarning, StoreError
 from rawrag.memory import Memory
-from rawrag.messages import Message, check_count, check_ids, check_optional_id
+from rawrag.messages import Message, check_count, check_ids, check_metadata, check_optional_id, check_probability
 from rawrag.store.database import Database
 from rawrag.store.opening import Location, locate, open_database
 
@@ -107,7 +106,7 @@ class Settings:
 
     @functools.cached_property
     def handle(self) -> str:
-        """Names this link within its process."""
+        """Names these settings within their process."""
         return secrets.token_hex(16)
 
     @property

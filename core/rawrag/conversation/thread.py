@@ -128,6 +128,6 @@ def name_results(messages: Iterable[ThreadMessage]) -> None:
         if message.calls:
             names.update((call.id, call.name) for call in message.calls)
         elif message.role == "tool":
-            called = [names[id] for id in message.answers if id in names] or [message.name]
+            called: list[str | None] = [names[id] for id in message.answers if id in names] or [message.name]
             message.name = next(filter(is_ours, called), called[0])
             message.recalled = message.recalled or is_ours(message.name)

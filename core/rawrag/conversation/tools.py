@@ -74,7 +74,9 @@ def forget(settings: Settings, user_id: str, ids: Sequence[str]) -> int:
             for start, stop in _units(record)
         }
         if not all(isinstance(id, str) and id in known for id in ids):
-            raise InputError("An id is not one that a search gave, or is already erased. Nothing was erased: search again.")
+            raise InputError(
+                "An id is not one that a search gave, or is already erased. Nothing was erased: search again."
+            )
         count, went = forgetting.forget(writer, ledger, [known[id] for id in ids])
     forgetting.note_forgotten((memory.store_key, user_id), went)
     settings.embed(user_id)
@@ -98,10 +100,19 @@ def _lines(hit: Hit, user_id: str, records: dict[str, StoredMessage], mask: bool
     for id, (start, stop) in zip(hit.message_ids, hit.spans, strict=True):
         if not (record := records.get(id)):  # it has just been erased
             continue
-        about = {"date": record.said_at().date().isoformat(), "role": record.role, "name": record.name, "agent": record.agent_id or None}
+        about = {
+            "date": record.said_at().date().isoformat(),
+            "role": record.role,
+            "name": record.name,
+            "agent": record.agent_id or None,
+        }
         hidden = secrets.find(record.content) if mask else []
         for begins, ends in _units(record):
-            if text := begins < stop and ends > start and secrets.masked(record.content, hidden, max(begins, start), min(ends, stop)).strip():
+            if (
+                text := begins < stop
+                and ends > start
+                and secrets.masked(record.content, hidden, max(begins, start), min(ends, stop)).strip()
+            ):
                 yield {"id": _short_id(record, begins)} | about | {"text": encodable(text)}
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from rawrag.conversation import window
-from rawrag.conversation.parts import CALL_SUFFIX
+from rawrag.conversation.parts import ATTACHMENT_SUFFIX, CALL_SUFFIX
 from rawrag.conversation.recent import Recent
 from rawrag.conversation.recording import Known
 from rawrag.conversation.settings import Scope
-from rawrag.conversation.thread import ThreadMessage
+from rawrag.conversation.thread import Attachment, ThreadMessage
 from rawrag.index.user_index import Index
 from rawrag.messages import ATTACHMENT, CALL, kind_of
 from rawrag.store import threads
@@ -98,13 +98,21 @@ class Transcript:
                     self.held = {}
                 self._mark = mark
             mark = self._mark
-            later = itertools.takewhile(lambda node: node.place > mark.after, reversed(ledger.sessions.get(scope.session_id, ())))
+            later = itertools.takewhile(
+                lambda node: node.place > mark.after, reversed(ledger.sessions.get(scope.session_id, ()))
+            )
             kept = ((at, ledger.nodes.get(mark.kept[at])) for at in reversed(range(len(mark.kept))))
-            nodes = itertools.chain((((1, node.place), node) for node in later), (((0, at), node) for at, node in kept if node))
+            nodes = itertools.chain(
+                (((1, node.place), node) for node in later), (((0, at), node) for at, node in kept if node)
+            )
             return list(itertools.islice((each for each in nodes if not each[1].abandoned), most))
 
-    def _backwards(self, nodes: Sequence[tuple[Position, Node]], index: Index) -> Iterator[tuple[Position, ThreadMessage]]:
-        revived: Recent[list[ThreadMessage]] = index.derived.get("revived") or index.derived.setdefault("revived", Recent())
+    def _backwards(
+        self, nodes: Sequence[tuple[Position, Node]], index: Index
+    ) -> Iterator[tuple[Position, ThreadMessage]]:
+        revived: Recent[list[ThreadMessage]] = index.derived.get("revived") or index.derived.setdefault(
+            "revived", Recent()
+        )
         last: ThreadMessage | None = None
         for position, node in nodes:
             if node.erased or (at := index.position_of_id.get(node.id)) is None:
@@ -129,4 +137,8 @@ class Transcript:
             words = index.position_of_id.get(id := id.removesuffix(CALL_SUFFIX))
             text = "" if words is None or id == row.id else index.records[words].content
         own = replace(self._revive(forms[-1], text), id=id, name=row.name)
+        for number, (name, _) in enumerate(attachments := list(own.attachments)):
+            at = index.position_of_id.get(f"{id}{ATTACHMENT_SUFFIX}{number + 1}")
+            attachments[number] = Attachment(name, "" if at is None else index.records[at].content)
+        own.attachments = attachments
         return [*(self._revive(form, "") for form in forms[:-1]), own]

@@ -26,8 +26,9 @@ def size(messages: Iterable[ThreadMessage], count: Counter) -> int:
     total = 0
     for message in messages:
         if message.tokens is None:
-            text = " ".join([message.text, *(call.arguments for call in message.calls)]) if message.calls else message.text
-            own = count(text) if len(text) <= LONGEST_COUNTED else count(text[:LONGEST_COUNTED]) * len(text) // LONGEST_COUNTED
+            others = [*(call.arguments for call in message.calls), *(each.text for each in message.attachments)]
+            text = " ".join([message.text, *others])
+            own = count(text[:LONGEST_COUNTED]) * max(len(text), LONGEST_COUNTED) // LONGEST_COUNTED
             message.tokens = own + message.other_tokens + MESSAGE_TOKENS
         total += message.tokens
     return total
@@ -41,7 +42,9 @@ def shown(past: Sequence[Past], window: Window) -> list[Past]:
     instructions = {each.text: each for turn in past[:first] for each in turn.messages if each.role == "system"}
     lasting, bare = set(instructions.values()), set(window.bare)
     earlier = (
-        turn if not turn.place and not window.is_strict else Past([each for each in turn.messages if each in lasting], 0)
+        turn
+        if not turn.place and not window.is_strict
+        else Past([each for each in turn.messages if each in lasting], 0)
         for turn in past[:first]
     )
     later = (Past(turn.words, turn.place) if turn.place in bare else turn for turn in past[first:])
@@ -51,18 +54,24 @@ def shown(past: Sequence[Past], window: Window) -> list[Past]:
 def is_over(turns: Sequence[Past], count: Counter, tokens: float) -> bool:
     messages = [message for turn in turns if turn.place for message in turn.messages]
     # Most threads are so far under the bound that counting them would be wasted.
-    plain = all(not each.calls and each.text.isascii() for each in messages)
+    plain = all(not (each.calls or each.attachments) and each.text.isascii() for each in messages)
     if plain and sum(len(each.text) + each.other_tokens + 2 * MESSAGE_TOKENS for each in messages) <= tokens:
         return False
     return size(messages, count) > tokens
 
 
 def cut(
-    turns: Sequence[Past], count: Counter, tokens: float, room: float, ceiling: float, next_place: int, strict: bool = False
+    turns: Sequence[Past],
+    count: Counter,
+    tokens: float,
+    room: float,
+    ceiling: float,
+    next_place: int,
+    strict: bool = False,
 ) -> Window:
     """The last turns that fit the room. One that doesn't is tried without its tool steps.
 
-    The very last may take all of `tokens`, and its words up to `ceiling`, since the next question so often points at it.
+    The very last may take all of `tokens`, and its words up to `ceiling`, since the next question often points at it.
     """
     window = Window(next_place, [], strict)
     for at, turn in enumerate(each for each in reversed(turns) if each.place or strict):

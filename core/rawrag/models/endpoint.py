@@ -81,7 +81,7 @@ class Endpoint:
         reply = self.chat([{"role": "user", "content": prompt}])
         if not reply.complete:
             raise CallError(f"{self.model} at {self.host} was cut off in mid-reply. {_WHEN_CUT_OFF}")
-        return without_thinking(reply.text)
+        return without_thinking(reply.text).strip()
 
     def chat(self, messages: Sequence[Mapping[str, str]], tools: Sequence[Mapping[str, Any]] = ()) -> Reply:
         import openai

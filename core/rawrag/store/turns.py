@@ -57,6 +57,11 @@ def release(connection: Connection, user_id: str, agent_id: str, places: Sequenc
         connection.execute(left.values(in_prompt=0))
 
 
+def unbind(connection: Connection, user_id: str, agent_id: str, place: int) -> None:
+    """No later request extends this turn's last."""
+    connection.execute(update(turns).filter_by(user_id=user_id, agent_id=agent_id, place=place).values(digest=None))
+
+
 def prune(connection: Connection, user_id: str) -> None:
     newest_first = select(turns.c.place).filter_by(user_id=user_id).order_by(turns.c.place.desc())
     if oldest := connection.scalar(newest_first.offset(KEPT).limit(1)):

@@ -3,8 +3,12 @@
 import itertools
 import re
 
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])(?<!\b(?:St|Mr|Ms|Dr))(?<!\bMrs)[.!?…؟।][\"'”’)*]*\s+|[。！？]+[」』”）]*\s*|\n\s*")
-_CLAUSE_END = re.compile(r"[,;:]\s+|\s+[-–—]\s+|[，；—]\s*|\s+(?=(?:and|but|because|as|since)\s+(?:I|we|my|our)\b)", re.IGNORECASE)
+_SENTENCE_END = re.compile(
+    r"(?<!\b[A-Z])(?<!\b(?:St|Mr|Ms|Dr))(?<!\bMrs)[.!?…؟।][\"'”’)*]*\s+|[。！？]+[」』”）]*\s*|\n\s*"
+)
+_CLAUSE_END = re.compile(
+    r"[,;:]\s+|\s+[-–—]\s+|[，；—]\s*|\s+(?=(?:and|but|because|as|since)\s+(?:I|we|my|our)\b)", re.IGNORECASE
+)
 
 
 def sentences(text: str) -> list[tuple[int, int]]:

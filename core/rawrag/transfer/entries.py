@@ -1,13 +1,13 @@
 """What a file can hold for the store, checked."""
 
-from rawrag.store.tombstones import DATE_MODULUS, Tombstone
-from rawrag.transfer.format_1_ids import Names
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from rawrag.errors import InputError
 from rawrag.messages import Message, check_count, check_id, check_ids, check_message, check_optional_id
 from rawrag.store.log import PINNED, PINNED_ALWAYS, instant
+from rawrag.store.tombstones import DATE_MODULUS, Tombstone
+from rawrag.transfer.format_1_ids import Names
 from rawrag.transfer.formats.fields import Fields, date_of
 from rawrag.transfer.formats.plain import BOOKKEEPING
 

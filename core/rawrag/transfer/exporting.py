@@ -1,9 +1,6 @@
 """Writes all that a store holds, but for what can be made again, as JSON Lines."""
 
 import heapq
-from rawrag.store.log import StoredMessage
-from rawrag.store.migrations import current_format
-from rawrag.store.tombstones import Tombstone
 import json
 import os
 import re
@@ -14,8 +11,10 @@ from rawrag.errors import InputError
 from rawrag.memory import Memory
 from rawrag.messages import check_optional_id
 from rawrag.store import archive
-from rawrag.store.log import moment
+from rawrag.store.log import StoredMessage, moment
+from rawrag.store.migrations import current_format
 from rawrag.store.reader import Reader
+from rawrag.store.tombstones import Tombstone
 from rawrag.transfer.entries import PINS
 
 # JSON allows these raw, but a terminal obeys them, a line reader splits at them, or UTF-8 can't hold them.

@@ -1,6 +1,5 @@
 """An import reads its file twice: first to check all of it, so that a broken one stores nothing, then to store it."""
 
-from rawrag.write import races
 import contextlib
 import os
 from collections import Counter
@@ -15,6 +14,7 @@ from rawrag.transfer import files, reading
 from rawrag.transfer.entries import Entry, ImportedMessage
 from rawrag.transfer.merging import Merge
 from rawrag.transfer.summary import Summary
+from rawrag.write import races
 
 Source = str | os.PathLike[str] | IO[bytes]
 Progress = Callable[[str, int, int | None], object]
@@ -94,7 +94,9 @@ class CheckedFile:
                 continue
             origin = entry.origin if isinstance(entry, ImportedMessage) else None
             # A conversation without an id is known by its messages alone, so it is looked at whole.
-            if (count >= BATCH_ENTRIES or characters >= BATCH_CHARACTERS) and not (origin and origin.is_nameless and origin == last):
+            if (count >= BATCH_ENTRIES or characters >= BATCH_CHARACTERS) and not (
+                origin and origin.is_nameless and origin == last
+            ):
                 yield batch
                 batch, count, characters = {}, 0, 0
             last = origin

@@ -34,7 +34,11 @@ class Merge:
             self._marks: list[str] = []
             with ledgers.current(writer) as ledger:
                 nodes = self._matcher.match(ledger, writer, said)
-                self._untitled |= {each.message.session_id or "" for each, node in zip(said, nodes, strict=True) if node and (node.erased or node.edited)}
+                self._untitled |= {
+                    each.message.session_id or ""
+                    for each, node in zip(said, nodes, strict=True)
+                    if node and (node.erased or node.edited)
+                }
                 found = iter(nodes)
                 for entry in entries:
                     if isinstance(entry, ImportedMessage):
@@ -85,8 +89,14 @@ class Merge:
     def _record(self, writer: Writer, ledger: Ledger, said: ImportedMessage) -> StoredMessage:
         record = StoredMessage.of(said.message, writer.take_place(), datetime.now(UTC))
         session_id = self._matcher.session_of(said.origin)
-        record = record._replace(user_id=self._user_id, session_id=session_id, id=free_id(ledger, said.id, session_id, self._new))
-        if (said.message.metadata or {}).keys() == {"title"} and session_id and (session_id in self._untitled or (not said.bookkeeping and ledger.tally.everywhere[session_id])):
+        record = record._replace(
+            user_id=self._user_id, session_id=session_id, id=free_id(ledger, said.id, session_id, self._new)
+        )
+        if (
+            (said.message.metadata or {}).keys() == {"title"}
+            and session_id
+            and (session_id in self._untitled or (not said.bookkeeping and ledger.tally.everywhere[session_id]))
+        ):
             record = record._replace(metadata=None)
         if not (known := said.bookkeeping):
             # Several agents' messages may interleave, and the ledger tells which answers which.

@@ -1,6 +1,5 @@
 """Tells the formats apart, item by item, and gives checked entries."""
 
-from rawrag.store.migrations import current_format
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,11 +7,12 @@ from typing import Any
 
 from rawrag.errors import InputError
 from rawrag.messages import check_optional_id
+from rawrag.store.migrations import current_format
 from rawrag.transfer import files
 from rawrag.transfer.entries import NAMELESS, Entry, entry_of
+from rawrag.transfer.format_1_ids import Names
 from rawrag.transfer.formats import chatgpt, claude, langchain, llamaindex, plain
 from rawrag.transfer.formats.fields import Fields
-from rawrag.transfer.format_1_ids import Names
 from rawrag.transfer.stream import Stream
 from rawrag.transfer.summary import Summary
 
