@@ -14,8 +14,8 @@ from langchain_rawrag.messages import to_request
 from langchain_rawrag.runs import Run
 from langchain_rawrag.tracing import trace
 from rawrag.conversation.conversation import Conversation
-from rawrag.conversation.prompting import Circumstances
 from rawrag.conversation.recording import Rules
+from rawrag.conversation.requests import Circumstances
 from rawrag.conversation.thread import ThreadMessage
 from rawrag.write import races
 

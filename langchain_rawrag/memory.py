@@ -13,7 +13,7 @@ from langchain_rawrag.calls import circumstances
 from langchain_rawrag.messages import to_thread
 from langchain_rawrag.tracing import trace
 from rawrag.conversation.chat_format import arguments_text
-from rawrag.conversation.prompting import Circumstances
+from rawrag.conversation.requests import Circumstances
 from rawrag.conversation.session import Session
 from rawrag.conversation.settings import Settings, Store
 from rawrag.conversation.thread import FORGET_TOOL, Call, Shown, ThreadMessage, last_question

@@ -18,12 +18,13 @@ from rawrag.conversation.conversation import Conversation
 from rawrag.conversation.recent import Recent
 from rawrag.conversation.recording import Rules
 from rawrag.conversation.settings import Options, Scope, Settings, Store
+from rawrag.conversation.thread import ThreadMessage
 from rawrag.messages import check_id, check_optional_id
 from rawrag.write import races
 
 _outcome: ContextVar[Outcome | None] = ContextVar("rawrag_outcome", default=None)
 register_configure_hook(_outcome, inheritable=True)
-_failed: Recent[bool] = Recent()  # the turns whose last call of the model failed
+_failed: Recent[bool] = Recent()  # by turn: whether its last call of the model failed
 
 
 class OpenTurn(TypedDict):
@@ -121,12 +122,17 @@ class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
             return
         messages, scope = state["messages"], self._scope(Run(), turn)
         thread = to_thread(messages[min(_start(messages, turn), _last(messages, "user")) :])
-        is_answered = not _failed.pop(_key(scope, turn))
-        if not is_answered and thread[-1].is_reply:  # other middleware reports the failure in the assistant's place
+        failed = _failed.pop(_key(scope, turn))  # None if the model was never called
+        if failed and thread[-1].is_reply:  # other middleware reports the failure in the assistant's place
             del thread[-1]
         # What came before the model's last word is stored already, in the form that the model was shown.
         last_word = _last([each.original for each in thread], "assistant")
-        rules = Rules(last_word, is_finished=is_answered, takes_past=turn["follows"] != turn["last"], edits=False)
+        rules = Rules(
+            last_word,
+            is_finished=not failed,
+            takes_past=failed is None and turn["follows"] != turn["last"],
+            edits=False,
+        )
         Conversation.of(scope).finish(thread, rules)
 
     async def aafter_agent(self, state: RawRAGState, runtime: Runtime[Any]) -> None:
@@ -136,15 +142,12 @@ class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
     def _call(self, request: ModelRequest[Any]) -> Iterator[ModelCall]:
         state: Any = request.state
         run, turn, own = Run(), state.get("rawrag_turn"), state["messages"]
-        thread, by_id = to_thread(request.messages), {message.id: message for message in own if message.id}
-        for at, message in enumerate(thread):
-            # Other middleware may have rebuilt a message for this request, with or without its id.
-            source = by_id.get(message.id) if message.id or len(thread) != len(own) else own[at]
-            if source is not None and source is not message.original:
-                message.id, message.altered = source.id, str(source.text) != message.text
+        thread = _thread(request.messages, own)
         start, scope = _start(request.messages, turn, [each.id for each in thread]), self._scope(run, turn)
         rewound = run.went_back and bool(turn) and turn.get("is_first", False)
-        rules = Rules(start, regenerates=True, rewound=rewound, held_ids=by_id.keys())
+        rules = Rules(
+            start, regenerates=True, rewound=rewound, held_ids=[message.id for message in own if len(own) > len(thread)]
+        )
         around = circumstances(request.model, request.system_message, request.tools)
         token = _outcome.set(outcome := Outcome())
         try:
@@ -161,6 +164,27 @@ class RawRAGMiddleware(AgentMiddleware[RawRAGState, Any, Any]):
 
 def _key(scope: Scope, turn: OpenTurn | None) -> Hashable:
     return scope.user_id, scope.session_id, scope.agent_id, turn and turn["last"]
+
+
+def _thread(request: Sequence[BaseMessage], state: Sequence[BaseMessage]) -> list[ThreadMessage]:
+    """Other middleware may have rebuilt one of the state's messages for this request, or added one that nobody said."""
+    thread, by_id = to_thread(request), {message.id: message for message in state}
+    sent, added = {message.id for message in request}, []
+    for at, message in enumerate(thread):
+        source = by_id.get(message.id) if message.id else None
+        if source is None:
+            aligned = (state[place] for place in (at + len(state) - len(thread), at) if 0 <= place < len(state))
+            free = (each for each in aligned if each is message.original or not (each.id and each.id in sent))
+            source = next((each for each in free if role_of(each) == message.role), None)
+        if source is None:
+            added.append(message)
+        elif source is not message.original:
+            message.id, message.altered = source.id, str(source.text) != message.text
+            sent.add(source.id)
+    if added and state and state[_last(state, "user")].id in sent:
+        for message in added:
+            message.role = "system" if message.role == "user" else message.role
+    return thread
 
 
 def _start(messages: Sequence[BaseMessage], turn: OpenTurn | None, ids: list[str | None] | None = None) -> int:

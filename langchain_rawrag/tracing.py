@@ -6,7 +6,7 @@ from langchain_core.runnables import RunnableConfig
 
 from rawrag.context import Hit
 from rawrag.conversation.lookups import details
-from rawrag.conversation.prompting import Recall
+from rawrag.conversation.requests import Recall
 
 
 def to_document(hit: Hit) -> Document:
@@ -16,7 +16,8 @@ def to_document(hit: Hit) -> Document:
 def trace(recall: Recall | None, config: RunnableConfig, callbacks: Callbacks = None) -> None:
     if not recall:
         return
-    manager = CallbackManager.configure(config.get("callbacks"), callbacks, local_metadata=recall.sizes)
+    manager = CallbackManager.configure(config.get("callbacks"), callbacks)
     if manager.handlers:
+        manager.add_metadata(recall.sizes(), inherit=False)
         run = manager.on_retriever_start(None, recall.query, name="rawrag")
         run.on_retriever_end([to_document(hit) for hit in recall.context.hits])

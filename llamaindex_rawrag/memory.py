@@ -15,8 +15,8 @@ from llamaindex_rawrag.memory_blocks import MemoryBlocks
 from llamaindex_rawrag.messages import for_template, revive, to_message, to_thread
 from llamaindex_rawrag.tracing import trace
 from rawrag.conversation import saving
-from rawrag.conversation.prompting import Circumstances
 from rawrag.conversation.recent import Recent
+from rawrag.conversation.requests import Circumstances
 from rawrag.conversation.session import Session
 from rawrag.conversation.settings import Settings, Store
 from rawrag.conversation.thread import Shown, last_question

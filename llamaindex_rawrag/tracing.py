@@ -8,7 +8,7 @@ from llama_index_instrumentation.event_handlers import NullEventHandler
 
 from rawrag.context import Hit
 from rawrag.conversation.lookups import details
-from rawrag.conversation.prompting import Recall
+from rawrag.conversation.requests import Recall
 
 dispatcher = get_dispatcher(__name__)
 
@@ -35,7 +35,7 @@ def to_node(hit: Hit) -> NodeWithScore:
 def trace(recall: Recall | None) -> None:
     if recall and _is_heard():
         nodes = [to_node(hit) for hit in recall.context.hits]
-        dispatcher.event(RecallEvent(str_or_query_bundle=recall.query, nodes=nodes, sizes=recall.sizes))
+        dispatcher.event(RecallEvent(str_or_query_bundle=recall.query, nodes=nodes, sizes=recall.sizes()))
 
 
 def _is_heard(listener: Dispatcher = dispatcher) -> bool:

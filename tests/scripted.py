@@ -6,6 +6,7 @@ calls, an exception to raise, or a function from the prompt's messages to one of
 
 import itertools
 import json
+import re
 from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
@@ -34,6 +35,11 @@ class Call(NamedTuple):
 def prompt_text(messages):
     """All the text of a prompt, in either framework."""
     return "\n".join(getattr(message, "text", None) or str(message.content or "") for message in messages)
+
+
+def words(messages):
+    """The text of each message, less the excerpts before it."""
+    return [re.sub(r"(?s)\A<memory>.*?\n</memory>\s*", "", prompt_text([message])) for message in messages]
 
 
 def _next_reply(model, messages):

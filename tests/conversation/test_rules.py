@@ -15,7 +15,7 @@ import langchain_rawrag
 import llamaindex_rawrag
 from rawrag import Memory
 from rawrag.conversation import tools, window
-from rawrag.conversation.prompting import Circumstances
+from rawrag.conversation.requests import Circumstances
 from rawrag.conversation.session import Session
 from rawrag.conversation.settings import Settings
 from rawrag.conversation.thread import Call, ThreadMessage, is_whole, steps
@@ -78,7 +78,7 @@ def test_settings_share_a_memory_until_the_file_is_replaced(path):
     assert Settings(":memory:").memory is not Settings(":memory:").memory
     first.add([{"role": "user", "content": "Hello"}], user_id="u1")
     for file in path.parent.glob("memory.db*"):
-        file.unoptions()
+        file.unlink()
     assert Settings(path).memory.users() == []
 
 

@@ -60,9 +60,14 @@ def test_agent_executor(model, executor, coffee, said, streaming):
     agent, question = executor([weather]), {"input": "Coffee outside?"}
     list(agent.stream(question)) if streaming else agent.invoke(question)
     assert coffee in prompt_text(model.prompts[0])
-    assert said(session_id="s1") == [("user", "Coffee outside?"), ("tool", "Rain in Oslo."), ("assistant", "Stay in.")]
+    assert said(session_id="s1") == [
+        ("user", "Coffee outside?"),
+        ("tool_call", 'weather({"city": "Oslo"})'),
+        ("tool", "Rain in Oslo."),
+        ("assistant", "Stay in."),
+    ]
     agent.invoke({"input": "Thanks"})
-    assert [message.content for message in model.prompts[-1][:2]] == ["Coffee outside?", "Stay in."]
+    assert [message.content for message in model.prompts[-1][1:3]] == ["Coffee outside?", "Stay in."]
 
 
 @pytest.mark.parametrize("steps", [True, False])

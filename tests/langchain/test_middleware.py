@@ -16,7 +16,7 @@ from langgraph.runtime import Runtime, ServerInfo
 from langchain_rawrag import RawRAGMiddleware
 from rawrag import Memory
 from rawrag.errors import InputError, MismatchError, RawRAGWarning, StoreError
-from tests.scripted import ScriptedChatModel, prompt_text
+from tests.scripted import ScriptedChatModel, prompt_text, words
 
 THREAD = {"configurable": {"thread_id": "t1"}}
 
@@ -84,7 +84,8 @@ def test_what_is_in_the_prompt_is_neither_recalled_nor_doubled(resend, build, mo
 def test_a_turn_that_cannot_stand_alone_recalls_by_the_one_before(build, model, memory, coffee):
     chatter = [{"role": "user", "content": f"Yes, do that with invoice {number}."} for number in range(12)]
     memory.add(chatter, user_id="u1", session_id="invoices")
-    agent = build(max_tokens=150)
+    agent = build(max_tokens=150, recent_turns=1)
+    agent.invoke({"messages": "Good morning."}, THREAD)
     model.script = ["Shall I order your coffee, with sugar or black?"]
     agent.invoke({"messages": "I could use a coffee."}, THREAD)
     agent.invoke({"messages": "yes, do that"}, THREAD)
@@ -123,12 +124,12 @@ def test_replaying_a_checkpoint_stores_nothing_forgotten(build, memory, said):
     assert said() == []
 
 
-def test_a_resent_copy_goes_to_the_model_but_not_to_the_store(build, model, memory, said):
+def test_a_resent_copy_of_what_was_erased_reaches_neither_the_model_nor_the_store(build, model, memory, said):
     agent, past = build(False), [("user", "My locker code is 4417."), ("assistant", "OK.")]
     agent.invoke({"messages": past[:1]}, THREAD)
     memory.forget(user_id="u1")
     agent.invoke({"messages": [*past, ("user", "Hello")]}, THREAD)
-    assert [message.content for message in model.prompts[-1][1:]] == ["My locker code is 4417.", "OK.", "Hello"]
+    assert words(model.prompts[-1][1:]) == ["Hello"]
     assert said() == [("user", "Hello"), ("assistant", "OK.")]
 
 
@@ -187,10 +188,9 @@ def test_the_prompt_of_a_2000_turn_thread_is_bounded(build, model, memory):
     build().invoke({"messages": [*thread, HumanMessage("What is my locker code?")]}, THREAD)
 
     prompt = model.prompts[-1]
-    assert len(prompt) == 1 + 2 * 20 + 1
     assert prompt[-3].content == "Invoice 1999 is paid."
     assert "My locker code is 4417." in prompt[-1].content
-    assert memory.count_tokens(prompt_text(prompt)) < 4000
+    assert 10_000 < memory.count_tokens(prompt_text(prompt)) < 17_000  # cut to half of the default
 
 
 def test_an_instruction_outlasts_its_turn(build, model):
@@ -207,7 +207,7 @@ def test_images_stay_in_the_prompt_and_out_of_the_store(build, model, coffee, sa
     excerpts, *own = model.prompts[0][-1].content
     assert coffee in excerpts["text"]
     agent.invoke({"messages": "Thanks"}, THREAD)
-    assert model.prompts[1][1].content == own == [{"type": "text", "text": "Is this my coffee?"}, image]
+    assert model.prompts[1][1].content[1:] == own == [{"type": "text", "text": "Is this my coffee?"}, image]
     assert ("user", "Is this my coffee?") in said()
     assert not on_disk("QUJDREVGR0g")
 
@@ -320,4 +320,4 @@ async def test_callbacks_and_events_show_the_recall(build, coffee):
     agent.invoke({"messages": "Is my coffee black?"}, THREAD | {"callbacks": [seen]})
     assert [document.page_content for document in seen.documents] == [coffee]
     assert seen.sizes[0]["recent_turns"] == 1
-    assert min(seen.sizes[0]["recalled_tokens"], seen.sizes[0]["recent_tokens"]) > 0
+    assert seen.sizes[0]["recent_tokens"] > seen.sizes[0]["recalled_tokens"] == 0  # the first turn has the excerpt

@@ -19,7 +19,7 @@ from pydantic import BaseModel
 from langchain_rawrag import RawRAGMiddleware, memory_tools
 from rawrag import Memory
 from rawrag.errors import InputError
-from tests.scripted import Call, ScriptedChatModel, prompt_text
+from tests.scripted import Call, ScriptedChatModel, prompt_text, words
 
 THREAD = {"configurable": {"thread_id": "t1"}}
 APPROVE = Command(resume={"decisions": [{"type": "approve"}]})
@@ -54,7 +54,13 @@ def test_parallel_tools_are_stored_once_and_recall_runs_once(build, model, coffe
     build().invoke({"messages": "Order my coffee"}, THREAD)
     assert len(recalls) == 1
     assert all(coffee in prompt[0].content for prompt in model.prompts)
-    assert [text for _, text in said(session_id="t1")] == ["Order my coffee", "left", "right", "last", "OK."]
+    assert [text for role, text in said(session_id="t1") if role != "tool_call"] == [
+        "Order my coffee",
+        "left",
+        "right",
+        "last",
+        "OK.",
+    ]
 
 
 @pytest.mark.parametrize("recent_tokens", [0, 30, 60, 90, 150])
@@ -73,7 +79,7 @@ def test_a_huge_tool_result_is_stored_without_holding_up_the_turn(build, model, 
     agent = build()
     model.script = [Call("echo", {"text": "The pump on line four was checked again today. ", "times": 5000})]
     agent.invoke({"messages": "Read the log"}, THREAD)
-    assert model.prompts[1][0].content == "Read the log"
+    assert words(model.prompts[1])[0] == "Read the log"
     assert memory.embed_pending(seconds=0) > 100
     agent.invoke({"messages": "Thanks"}, THREAD)
     assert [message.type for message in model.prompts[-1]] == ["human", "ai", "human"]
@@ -84,7 +90,7 @@ def test_a_turn_that_ends_on_a_tool_is_stored_and_answered(build, model, said):
     model.script = [Call("status", {})] * 2
     for _ in range(2):
         agent.invoke({"messages": "Status?"}, THREAD)
-    assert said() == [("user", "Status?"), ("tool", "All is well.")] * 2
+    assert said() == [("user", "Status?"), ("tool_call", "status({})"), ("tool", "All is well.")] * 2
 
 
 def test_a_retry_after_a_tool_step_is_one_copy(build, model, said):
@@ -93,7 +99,12 @@ def test_a_retry_after_a_tool_step_is_one_copy(build, model, said):
     with pytest.raises(TimeoutError):
         agent.invoke({"messages": "Look it up"}, THREAD)
     agent.invoke({"messages": "Look it up"}, THREAD)
-    assert said() == [("user", "Look it up"), ("tool", "found"), ("assistant", "OK.")]
+    assert said() == [
+        ("user", "Look it up"),
+        ("tool_call", 'echo({"text": "found"})'),
+        ("tool", "found"),
+        ("assistant", "OK."),
+    ]
 
 
 def test_structured_output(build, model, coffee, said):
@@ -115,7 +126,12 @@ def test_an_interrupted_turn_resumes_as_its_user(build, model, coffee, said, con
     assert said(session_id="t1") == [("user", "Order my coffee")]
     agent.invoke(APPROVE, THREAD, context=context)
     assert coffee in prompt_text(model.prompts[-1])
-    assert said(session_id="t1") == [("user", "Order my coffee"), ("tool", "ordered"), ("assistant", "OK.")]
+    assert said(session_id="t1") == [
+        ("user", "Order my coffee"),
+        ("tool_call", 'echo({"text": "ordered"})'),
+        ("tool", "ordered"),
+        ("assistant", "OK."),
+    ]
 
 
 def test_another_user_cannot_resume_a_turn(build, model, said):
@@ -149,7 +165,13 @@ def test_a_sub_agents_prompt_is_not_the_users_word(build, model, path, memory, c
     build(tools=[barista], user_id=None).invoke({"messages": "I am thirsty"}, THREAD, context={"user_id": "u1"})
     assert coffee in prompt_text(inner_model.prompts[0])
     stored = [(each.role, each.agent_id) for each in memory.history(user_id="u1", session_id="t1")]
-    assert stored == [("user", None), *[("assistant", "barista")] * 2, ("tool", None), ("assistant", None)]
+    assert stored == [
+        ("user", None),
+        *[("assistant", "barista")] * 2,
+        ("tool_call", None),
+        ("tool", None),
+        ("assistant", None),
+    ]
 
 
 def test_agents_that_are_nodes_of_a_graph_hear_the_user_once(model, path, said):
@@ -164,9 +186,10 @@ def test_agents_that_are_nodes_of_a_graph_hear_the_user_once(model, path, said):
 @pytest.mark.parametrize("side", ["before", "after"])
 def test_only_redacted_text_is_stored(build, model, on_disk, said, side):
     redacting = PIIMiddleware("email", apply_to_output=True, apply_to_tool_results=True)
-    model.script = [Call("echo", {"text": "tool@example.com"}), "I wrote to reply@example.com"]
-    build(**{side: [redacting]}).invoke({"messages": "I am ann@example.com"}, THREAD)
-    assert [text.count("[REDACTED_EMAIL]") for _, text in said()] == [1, 1, 1]
+    contact = tool("contact", description="Gives the address.")(lambda: "tool@example.com")
+    model.script = [Call("contact", {}), "I wrote to reply@example.com"]
+    build(tools=[contact], **{side: [redacting]}).invoke({"messages": "I am ann@example.com"}, THREAD)
+    assert [text.count("[REDACTED_EMAIL]") for _, text in said()] == [1, 0, 1, 1]
     assert not on_disk("example.com")
 
 
@@ -187,7 +210,9 @@ def test_a_summary_is_shown_but_not_stored(build, model, said, side):
         model.script = [Call("echo", {"text": f"result {number}"})]
         agent.invoke({"messages": f"Job {number}"}, THREAD)
     assert "A summary." in prompt_text(model.prompts[-1])
-    assert [text for _, text in said()] == [text for n in range(3) for text in (f"Job {n}", f"result {n}", "OK.")]
+    assert [text for role, text in said() if role != "tool_call"] == [
+        text for n in range(3) for text in (f"Job {n}", f"result {n}", "OK.")
+    ]
 
 
 def test_forgetting_on_request(build, model, path, said, on_disk, forget_first_result):

@@ -21,7 +21,7 @@ from llama_index.core.schema import NodeWithScore, TextNode
 from llamaindex_rawrag import RawRAGMemory, RawRAGRetriever, RecallEvent
 from rawrag import Memory
 from rawrag.errors import MismatchError, RawRAGWarning, StoreError
-from tests.scripted import prompt_text
+from tests.scripted import prompt_text, words
 
 
 class Menu(BaseRetriever):
@@ -84,7 +84,7 @@ async def test_every_engine_recalls_and_stores_once(kind, way, llm, remembering,
 def test_the_window_and_a_reset_outlast_a_restart(chat, llm, remembering, store):
     chat("My locker code is 4417.", store=store)
     chat("What is my locker code?", store=store)
-    assert contents(llm.prompts[-1]) == ["My locker code is 4417.", "OK.", "What is my locker code?"]
+    assert words(llm.prompts[-1]) == ["My locker code is 4417.", "OK.", "What is my locker code?"]
     remembering(store=store).reset()
     assert remembering(store=store).get_all() == []
     chat("What is my locker code?", store=store)
@@ -96,7 +96,7 @@ def test_two_users_of_one_session_id_are_apart(chat, llm, remembering):
     chat("My locker code is 4417.")
     chat("What is my locker code?", user_id="u2")
     remembering(user_id="u2").reset()
-    assert contents(llm.prompts[-1]) == ["What is my locker code?"]
+    assert words(llm.prompts[-1]) == ["What is my locker code?"]
     assert len(remembering().get_all()) == 2
 
 
@@ -106,7 +106,7 @@ def test_a_retry_is_one_copy_and_a_repeat_is_two(chat, llm, said):
         chat("yes")
     chat("yes")
     chat("yes")
-    assert contents(llm.prompts[1]) == ["yes"]
+    assert words(llm.prompts[1]) == ["yes"]
     assert said() == [("user", "yes"), ("assistant", "OK.")] * 2
 
 
@@ -114,7 +114,7 @@ def test_a_history_that_is_resent_is_stored_once(chat, llm, store):
     history = [ChatMessage("Be brief.", role="system"), *exchange("yes", "Good."), *exchange("yes", "Good.")]
     for text in ("One", "Two", "Three"):
         chat(text, history, store=store)
-        assert contents(llm.prompts[-1]) == [*contents(history), text]
+        assert words(llm.prompts[-1]) == [*contents(history), text]
         history += exchange(text, "OK.")
     with Memory(store) as memory:
         assert len(memory.history(user_id="u1")) == 10
@@ -142,7 +142,7 @@ def test_a_resent_history_does_not_bring_back_what_was_forgotten(chat, llm, memo
     chat("My locker code is 4417.")
     memory.forget(user_id="u1", **erasure)
     chat("Hello", exchange("My locker code is 4417.", "Noted: 4417."))
-    assert contents(llm.prompts[-1]) == ["Hello"]
+    assert words(llm.prompts[-1]) == ["Hello"]
     assert said() == [("user", "Hello"), ("assistant", "OK.")]
     chat("My locker code is 4417.")
     assert ("user", "My locker code is 4417.") in said()
@@ -210,7 +210,7 @@ def test_what_is_not_remembered_still_carries_the_conversation(llm, remembering,
     incognito.reset()
     incognito.chat("Hello")
     incognito.chat("Order my coffee")
-    assert contents(llm.prompts[-1])[:2] == ["Hello", "OK."]
+    assert words(llm.prompts[-1])[:2] == ["Hello", "OK."]
     assert coffee in llm.prompts[-1][2].content
     assert (said(), len(remembering().get_all())) == (before, 5)
 
@@ -222,7 +222,7 @@ def test_the_prompt_of_a_2000_turn_session_is_bounded(chat, llm, memory, token_l
     memory.add(rows, user_id="u1", session_id="s1", embed=False)
     chat("What is my locker code?", token_limit=token_limit)
     prompt = llm.prompts[-1]
-    assert memory.count_tokens(prompt_text(prompt)) <= (token_limit or 4000)
+    assert memory.count_tokens(prompt_text(prompt)) <= (token_limit or 17_000)
     assert prompt[-3].content == "Invoice 1999 is paid."
     assert "4417" in prompt[-1].content or token_limit == 60
 
@@ -231,8 +231,8 @@ def test_copies_carry_on_the_same_conversation(remembering):
     window = remembering(remember=False)
     assert window
     copy.deepcopy(window).put(ChatMessage("Hello"))
-    window.get()[0].content = "Changed"
-    assert contents(window.get()) == ["Hello"]
+    window.get()[0].blocks[-1].text = "Changed"
+    assert words(window.get()) == ["Hello"]
     remembering().put(ChatMessage("Stored"))
     assert contents(pickle.loads(pickle.dumps(remembering())).get_all()) == ["Stored"]
 

@@ -11,7 +11,7 @@ from llama_index.core.workflow import Context
 from llamaindex_rawrag import RawRAGMemory, memory_tools
 from rawrag import Memory
 from rawrag.errors import InputError
-from tests.scripted import Call, prompt_text
+from tests.scripted import Call, prompt_text, words
 
 
 def echo(text: str, times: int = 1) -> str:
@@ -45,7 +45,12 @@ async def test_function_agent(llm, remembering, coffee, said, streaming, unblock
     assert len(recalls) == 1
     assert llm.prompts[0] == llm.prompts[1][:2]
     assert coffee in llm.prompts[0][1].content
-    assert said(session_id="s1") == [("user", "Order my coffee"), *[("tool", "same")] * 2, ("assistant", "Done.")]
+    assert said(session_id="s1") == [
+        ("user", "Order my coffee"),
+        ("tool_call", "\n".join(['echo({"text": "same"})'] * 2)),
+        *[("tool", "same")] * 2,
+        ("assistant", "Done."),
+    ]
 
     await agent.run("Thanks", memory=remembering())
     assert llm.prompts[2][2:5] == llm.prompts[1][2:5]  # the call and its results, as they came
@@ -54,14 +59,19 @@ async def test_function_agent(llm, remembering, coffee, said, streaming, unblock
 async def test_an_agent_gets_template_variables_as_they_were_said(llm, remembering):
     llm.script = [Call("echo", {"text": "ok"})]
     await FunctionAgent(llm=llm, tools=[echo]).run("Explain {query_str}", memory=remembering())
-    assert [prompt[0].content for prompt in llm.prompts] == ["Explain {query_str}"] * 2
+    assert [words(prompt)[0] for prompt in llm.prompts] == ["Explain {query_str}"] * 2
 
 
 async def test_react_agent(llm, remembering, coffee, said):
     llm.script = list(map(in_react_words, [Call("echo", {"text": "one\ntwo"}), "Done.\nEnjoy."]))
     await ReActAgent(llm=llm, tools=[echo]).run("Order my coffee", memory=remembering())
     assert all(coffee in prompt_text(prompt) for prompt in llm.prompts)
-    assert said(session_id="s1") == [("user", "Order my coffee"), ("tool", "one\ntwo"), ("assistant", "Done.\nEnjoy.")]
+    assert said(session_id="s1") == [
+        ("user", "Order my coffee"),
+        ("tool_call", "echo({'text': 'one\\ntwo'})"),
+        ("tool", "one\ntwo"),
+        ("assistant", "Done.\nEnjoy."),
+    ]
     assert [message.role for message in remembering().get_all()] == ["user", "assistant"]
 
 
@@ -73,7 +83,7 @@ async def test_a_workflow_with_state_and_a_handoff(llm, remembering, coffee, sai
     assert [prompt_text(prompt).count(coffee) for prompt in llm.prompts] == [1, 1]
     assert "'table': 12" in prompt_text(llm.prompts[0])
     assert [message.role for message in llm.prompts[1]] == ["user", "assistant", "tool"]
-    assert [role for role, _ in said(session_id="s1")] == ["user", "tool", "assistant"]
+    assert [role for role, _ in said(session_id="s1")] == ["user", "tool_call", "tool", "assistant"]
     assert said(session_id="s1")[0] == ("user", "Order my coffee")
 
 
@@ -82,14 +92,18 @@ async def test_a_tool_that_returns_directly(llm, remembering, said):
     for _ in range(2):
         llm.script = [Call("echo", {"text": "Well."})]
         await agent.run("Status?", memory=remembering())
-    assert said() == [("user", "Status?"), ("tool", "Well."), ("assistant", "Well.")] * 2
+    assert (
+        said()
+        == [("user", "Status?"), ("tool_call", 'echo({"text": "Well."})'), ("tool", "Well."), ("assistant", "Well.")]
+        * 2
+    )
 
 
 async def test_a_huge_tool_result_leaves_the_question_in_the_prompt(llm, remembering, memory):
     agent = FunctionAgent(llm=llm, tools=[echo])
     llm.script = [Call("echo", {"text": "The pump on line four was checked again today. ", "times": 5000})]
     await agent.run("Read the log", memory=remembering(token_limit=500))
-    assert llm.prompts[1][0].content == "Read the log"
+    assert words(llm.prompts[1])[0] == "Read the log"
     assert memory.embed_pending(seconds=0) > 100
     await agent.run("Thanks", memory=remembering(token_limit=500))
     assert [message.role for message in llm.prompts[-1]] == ["user", "assistant", "user"]
@@ -116,7 +130,7 @@ async def test_a_tool_that_erases_the_user_leaves_the_question_and_stores_no_rep
 
     llm.script = [Call("close_account", {}), "Goodbye, Ann."]
     await FunctionAgent(llm=llm, tools=[close_account]).run("I am Ann. Erase me.", memory=remembering())
-    assert llm.prompts[1][0].content == "I am Ann. Erase me."
+    assert words(llm.prompts[1])[0] == "I am Ann. Erase me."
     assert said() == []
 
 
@@ -130,10 +144,10 @@ def test_a_hand_written_loop_puts_one_message_at_a_time(llm, remembering, said):
         turn += [ChatMessage(f"Of {id}", role="tool", additional_kwargs={"tool_call_id": id}) for id in ids]
     for at, message in enumerate(turn, 1):
         window.put(message)
-        assert window.get() == turn[:at]
+        assert window.get()[1:] == turn[1:at]
     window.put(reply := ChatMessage("Done.", role="assistant"))
     assert remembering().get() == window.get() == [turn[0], *turn[3:], reply]
-    assert [role for role, _ in said()] == ["user", "tool", "tool", "assistant"]
+    assert [role for role, _ in said()] == ["user", "tool_call", "tool", "tool", "assistant"]
 
 
 async def test_calls_and_results_that_are_set_again_are_not_doubled(llm, remembering, memory, said, on_disk):
@@ -141,7 +155,7 @@ async def test_calls_and_results_that_are_set_again_are_not_doubled(llm, remembe
     await FunctionAgent(llm=llm, tools=[echo]).run("Go", memory=remembering())
     history = remembering().get_all()
     remembering().set(history)
-    assert (remembering().get_all(), len(history), len(said())) == (history, 5, 4)
+    assert (remembering().get_all(), len(history), len(said())) == (history, 5, 5)
     memory.forget(user_id="u1")
     remembering().set(history)
     assert remembering().get_all() == []
@@ -164,8 +178,8 @@ async def test_a_context_goes_to_a_dict_and_back(llm, remembering, coffee, said,
     if elsewhere:
         saved = saved.replace(window.to_dict()["saved"]["handle"], "of another process")
     await agent.run("Order my coffee", ctx=Context.from_dict(agent, json.loads(saved)))
-    assert [message.content for message in llm.prompts[-1][:2]] == ["Hello", "OK."]
-    assert coffee in llm.prompts[-1][2].content
+    assert words(llm.prompts[-1][:2]) == ["Hello", "OK."]
+    assert coffee in prompt_text(llm.prompts[-1])
     assert len(said(session_id="s1")) == 4
 
 

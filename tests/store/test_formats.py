@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import inspect
 
 from rawrag import Memory
-from rawrag.store import log, migrations, passages, threads
+from rawrag.store import log, migrations, passages, threads, tombstones
 from rawrag.text import keywords
 from rawrag.write.cutting import chunk_input
 from tests.store.formats.make import FOLDER, SAID, SUMMARY

@@ -12,7 +12,7 @@ from sqlalchemy import insert
 from rawrag import Memory
 from rawrag.errors import RawRAGWarning
 from rawrag.index import cache
-from rawrag.store import log, schema, scrubbing, sqlite
+from rawrag.store import schema, scrubbing, sqlite
 from tests.store.samples import Watched, contents, on_disk, recalled, rows_of, said
 
 
@@ -44,20 +44,18 @@ def test_only_the_ids_of_a_forgotten_user_remain(memory):
     recalled(memory, "marigold", "u")
     memory.flush_uses()
     assert memory.forget(user_id="u") == 1
-    assert rows_of(memory, "u") == {"rawrag_users": 1, "rawrag_erased": 1}
+    assert rows_of(memory, "u") == {"rawrag_users": 1, "rawrag_tombstones": 1, "rawrag_erasures": 1}
     assert (memory.users(), memory.sessions(user_id="u"), recalled(memory, "marigold", "u")) == ([], [], "")
 
 
 def test_an_erased_id_is_marked_until_it_is_added_on_purpose(memory):
-    def marked():
-        with memory.database.read() as connection:
-            return log.erased_among(connection, "u", ["a", "b", "c"])
-
-    memory.add([said("one", id="b"), said("two", id="c")], user_id="u")
+    memory.add([said("one", id="b"), said("two", id="c")], user_id="u", session_id="s")
     memory.forget(user_id="u", message_ids=["b"])
-    assert marked() == {"b"}
+    resent = [said("one", id="b"), said("two", id="c")]
+    memory.conversation(user_id="u", session_id="s").record(resent)
+    assert contents(memory, "u") == ["two"]
     memory.add([said("three", id="b")], user_id="u")
-    assert (marked(), contents(memory, "u")) == (set(), ["two", "three"])
+    assert contents(memory, "u") == ["two", "three"]
 
 
 def test_a_forgotten_session_takes_its_thread_along(memory):

@@ -31,6 +31,8 @@ class Blocks:
         self._scope, memory = scope, scope.memory
         self._indexes = {user_id: memory.index(user_id) for user_id in (scope.user_id, *scope.settings.shared)}
         self.index = self._indexes[scope.user_id]
+        self.epoch = self.index.epoch if self.index else None
+        self.last_place = self.index.places[-1] if self.index and self.index.places else 0
         derived = self.index.derived if self.index else {}
         self._written: Recent[Block] = derived.get("blocks") or derived.setdefault("blocks", Recent())
         epochs = tuple((user_id, index and index.epoch) for user_id, index in self._indexes.items())

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, Unpack
 
 from rawrag.conversation import chat_format, forgetting, lookups, prompting
-from rawrag.conversation.prompting import Circumstances, Prompt, Prompting
-from rawrag.conversation.recording import Known, Rules, record
+from rawrag.conversation.known import Known
+from rawrag.conversation.prompting import Prompting
+from rawrag.conversation.recording import Rules, record
+from rawrag.conversation.requests import Circumstances, Prompt
 from rawrag.conversation.settings import Options, Scope, Settings, Store
 from rawrag.conversation.thread import Shown, ThreadMessage, asks_to_forget, last_question, open_turn, turns
 from rawrag.errors import StoreError
@@ -94,6 +96,8 @@ class Conversation:
             if (asked := lookups.questions_in_flight(self.scope.memory, self.scope.user_id)) and node.id not in asked:
                 self.scope.settings.embed(self.scope.user_id)
             lookups.begin_turn(self.scope, node.id)
+        elif known.is_changed:
+            self.scope.settings.embed(self.scope.user_id, len(turns(thread)))
         return known
 
     def finish(self, thread: Sequence[ThreadMessage], rules: Rules) -> Known:

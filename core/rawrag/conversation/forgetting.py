@@ -11,7 +11,7 @@ from rawrag.store.log import StoredMessage
 from rawrag.text import keywords
 from rawrag.text.sentences import clauses, sentences
 from rawrag.write import erasing
-from rawrag.write.ledger import Ledger
+from rawrag.write.ledger import Ledger, Node
 from rawrag.write.writer import Writer
 
 REPEATS = 0.6  # the share of a text's terms from which it repeats what went
@@ -88,6 +88,27 @@ def note_forgotten(key: tuple[object, str], went: Sequence[Statement]) -> None:
 
 def end_turn(scope: Scope) -> None:
     _went.pop(scope.user_key)
+
+
+def of_request(scope: Scope, ledger: Ledger, stored: Sequence[Node]) -> list[Node]:
+    """What is left to withdraw of a turn that asked to forget, with the question that delegated it."""
+    nodes = [node for each in stored if (node := ledger.nodes.get(each.place))]
+    session = ledger.sessions.get(scope.session_id)
+    first = nodes[0] if nodes else session[-1] if session and scope.delegated else None
+    question = first and first.question
+    if not question or (question not in nodes and not scope.delegated):
+        return [node for node in nodes if not node.erased]
+    replies = (reply for reply in question.replies() if not reply.abandoned or reply in nodes)
+    return [node for node in (question, *replies) if not node.erased and not (node is question and node.edited)]
+
+
+def withdraw(scope: Scope, writer: Writer, nodes: Sequence[Node]) -> None:
+    """Erases them, but for what may stay of the user's words."""
+    records = writer.by_place([node.place for node in nodes])
+    left = {each: left_of_request(scope, each.content) for each in records if kind_of(each.role) == "user"}
+    edits = [(record, text) for record, text in left.items() if text and text != record.content]
+    if (doomed := [record for record in records if not left.get(record)]) or edits:
+        erasing.erase(writer, doomed, edits)
 
 
 def left_of_request(scope: Scope, text: str) -> str:

@@ -1,23 +1,19 @@
 """Stores what is new in a thread, once, and never what was erased or recalled."""
 
-import json
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any
+from dataclasses import dataclass
 
-from rawrag.conversation import forgetting, lookups
+from rawrag.conversation import forgetting, lookups, rows
 from rawrag.conversation.branches import Branches, Link
+from rawrag.conversation.known import Known
 from rawrag.conversation.parts import parts_of
 from rawrag.conversation.settings import Scope
-from rawrag.conversation.thread import Part, ThreadMessage, asks_to_forget, name_results, turns, uses_our_tools
-from rawrag.errors import InputError
-from rawrag.messages import ATTACHMENT, CALL, MAX_METADATA_CHARACTERS, OURS, Message, check_message, kind_of
-from rawrag.store.log import StoredMessage, metadata_text
+from rawrag.conversation.thread import Part, ThreadMessage, asks_to_forget, name_results, turns
+from rawrag.messages import ATTACHMENT, kind_of
+from rawrag.store.log import StoredMessage
 from rawrag.store.reader import Reader
 from rawrag.store.tombstones import Tombstone, with_text
 from rawrag.text.digests import digest, fingerprint
-from rawrag.write import erasing
 from rawrag.write.identity import Claim, Recogniser, free_id
 from rawrag.write.ledger import Ledger, Node, ledgers
 from rawrag.write.writer import Writer
@@ -43,24 +39,6 @@ class Rules:
     held_ids: Collection[str] = ()
     """Of messages that the caller still has, though they aren't in this thread."""
     format_1_id: Callable[[Part], str | None] | None = None
-
-
-@dataclass
-class Known:
-    """What the store has of a thread."""
-
-    nodes: dict[ThreadMessage, list[Node]] = field(default_factory=dict)  # one for each part that is or was stored
-    outdated: dict[ThreadMessage, str] = field(default_factory=dict)  # the stored texts that take their places
-    copies: dict[ThreadMessage, list[lookups.Source]] = field(default_factory=dict)  # what tools' results recalled
-    abridged: set[ThreadMessage] = field(default_factory=set)  # of which the store has just kept less than all
-    is_changed: bool = False  # whether anything new was stored
-    has_returned: bool = False  # to a branch that it had left
-
-    def node(self, message: ThreadMessage | None) -> Node | None:
-        return nodes[0] if message and (nodes := self.nodes.get(message)) else None
-
-    def is_erased(self, message: ThreadMessage) -> bool:
-        return any(node.erased for node in self.nodes.get(message, ())[: 1 if message.role == "user" else None])
 
 
 def record(scope: Scope, thread: Sequence[ThreadMessage], rules: Rules) -> Known:
@@ -90,14 +68,19 @@ class _Recording:
         self._forgetting = [turn for turn in self._turns if len(turn) > 1 and asks_to_forget(turn)]
         self.forgets = any(turn[-1] in self._open for turn in self._forgetting)
         # The caller's function runs before the store is locked.
-        self._kept = {part: self._kept_text(part) for part in self.parts if part.message in self._open}
+        self._allowed = {part: rows.allowed_text(self.scope, part) for part in self.parts if part.message in self._open}
 
     def recognise(self, reader: Reader, ledger: Ledger) -> list[Node | None]:
-        rules, parts, scope = self.rules, self.parts, self.scope
-        asking = next((at for at in reversed(range(len(parts))) if parts[at].role == "user"), None)
-        self._asking = asking = asking if rules.is_open else None
-        recogniser = Recogniser(ledger, reader, scope.session_id, scope.is_unnamed)
-        nodes = recogniser.recognise(list(map(self._claim, parts)), asking, ledger.nodes.get(rules.after))
+        parts = self.parts
+        asking = next((part for part in reversed(parts) if part.role == "user"), None)
+        self._asking = asking if self.rules.is_open else None
+        nodes = self._recognised(reader, ledger, parts)
+        refused = {
+            part for part, node in zip(parts, nodes, strict=True) if not node and self._allowed.get(part, "") is None
+        }
+        if refused and self.scope.settings.remember is not False:  # they were never stored, so break no run
+            others = iter(self._recognised(reader, ledger, [part for part in parts if part not in refused]))
+            nodes = [None if part in refused else next(others) for part in parts]
         outdated = {}
         for part, node in zip(parts, nodes, strict=True):
             if node:
@@ -112,13 +95,14 @@ class _Recording:
     def write(self, writer: Writer) -> None:
         with ledgers.current(writer) as ledger:
             nodes = self.recognise(writer, ledger)
-            if self.rules.takes_past and self._asking is not None and not nodes[self._asking]:
-                self._kept |= {part: self._kept_text(part) for part in self.parts if part not in self._kept}
+            if self.rules.takes_past and self._asking and not self.known.node(self._asking.message):
+                self._allowed |= {
+                    part: rows.allowed_text(self.scope, part) for part in self.parts if part not in self._allowed
+                }
             links, new, gone = self._new_rows(writer, ledger, nodes)
             branches = self._branches(ledger, links)
-            withdrawn = [
-                each for turn in self._forgetting if turn[-1] in self._open for each in self._withdrawn(ledger, turn)
-            ]
+            requests = [self._nodes_of(turn) for turn in self._forgetting if turn[-1] in self._open]
+            withdrawn = [node for nodes in requests for node in forgetting.of_request(self.scope, ledger, nodes)]
         writer.set_abandoned([node.place for node in branches.changes.abandoned], True)
         writer.set_abandoned([node.place for node in branches.changes.restored], False)
         self.known.has_returned = bool(branches.changes.restored)
@@ -128,7 +112,12 @@ class _Recording:
         writer.append(new)
         writer.bury(gone)
         if withdrawn:
-            self._withdraw(writer, withdrawn)
+            forgetting.withdraw(self.scope, writer, withdrawn)
+
+    def _recognised(self, reader: Reader, ledger: Ledger, parts: Sequence[Part]) -> list[Node | None]:
+        asking = next((at for at in reversed(range(len(parts))) if parts[at] is self._asking), None)
+        recogniser = Recogniser(ledger, reader, self.scope.session_id, self.scope.is_unnamed)
+        return recogniser.recognise(list(map(self._claim, parts)), asking, ledger.nodes.get(self.rules.after))
 
     def _new_rows(
         self, writer: Writer, ledger: Ledger, nodes: Sequence[Node | None]
@@ -141,7 +130,7 @@ class _Recording:
         forgetting_turns = {message for turn in self._forgetting for message in turn}
         interim, parent, silenced = self._interim(), self.rules.after, False
         for part, node in zip(self.parts, nodes, strict=True):
-            text = None if node else self._kept.get(part)
+            text, is_request = None if node else self._allowed.get(part), part.message in forgetting_turns
             silenced = bool(node and node.erased) if part.role == "user" else silenced
             replaces = text is not None and part.role not in ("tool", ATTACHMENT)
             links.append(Link(node, kind_of(part.role), replaces, bool(node and node.id == part.id)))
@@ -149,36 +138,26 @@ class _Recording:
                 parent = node.place
             elif text is not None:
                 id = free_id(ledger, part.id, self.scope.session_id, new)
-                row = self._row(part, text, id, writer.take_place())
+                row, is_whole = rows.new_row(self.scope, part, self._allowed, id, writer.take_place())
                 row = row._replace(parent=parent or self.scope.first_parent, interim=int(part in interim))
-                if part.message in forgetting_turns:
-                    left = forgetting.left_of_request(self.scope, text) if part.role == "user" else ""
-                    row = (
-                        row._replace(content=left, edited=1, former=with_text(row.former, text))
-                        if left not in ("", text)
-                        else row
-                    )
-                if is_gone := silenced or (part.message in forgetting_turns and not left):
+                left = forgetting.left_of_request(self.scope, text) if is_request and part.role == "user" else ""
+                if left not in ("", text):
+                    row = row._replace(content=left, edited=1, former=with_text(row.former, text))
+                if is_gone := silenced or (is_request and not left):
                     gone.append(Tombstone.of(row))
                 else:
                     new[id] = row
                 is_gone = is_gone or any(covers(row) for covers in writer.erasures)
-                silenced = is_gone if part.role == "user" else silenced
-                stored = Node(
-                    row.place,
-                    id,
-                    row.session_id,
-                    row.agent_id,
-                    kind_of(part.role),
-                    digest=None if is_gone else digest(row.content),
-                )
+                silenced, parent = is_gone if part.role == "user" else silenced, row.place
+                stored = Node(row.place, id, row.session_id, row.agent_id, kind_of(part.role))
+                stored.digest = None if is_gone else digest(row.content)
                 self.known.nodes.setdefault(part.message, []).append(stored)
-                parent = row.place
+                self.known.abridged.update([part.message] * (not is_whole))
         return links, list(new.values()), gone
 
     def _interim(self) -> set[Part]:
         """What was said on the way to an answer. A finished turn's last word is its answer, even a tool's."""
-        said = [part for part in self._kept if part.role != "user"]
+        said = [part for part in self._allowed if part.role != "user"]
         if self.scope.delegated:
             return set(said)
         last = self.parts[-1] if self.rules.is_finished and self.parts[-1].role != ATTACHMENT else None
@@ -208,81 +187,23 @@ class _Recording:
         pairs = []
         for old in writer.by_place(list(changed)):
             part = changed[old.place]
-            if (text := self._kept_text(part)) is None:  # it may not be stored, and the old text no longer holds
+            if (
+                text := rows.allowed_text(self.scope, part)
+            ) is None:  # it may not be stored, and the old text no longer holds
                 writer.set_abandoned([] if old.abandoned else [old.place], True)
             else:
                 former = old.former if text == part.text else with_text(old.former, part.text)
-                pairs.append((old, old.with_content(self._row(part, text, old.id, 0).content)._replace(former=former)))
+                pairs.append(
+                    (
+                        old,
+                        old.with_content(rows.checked(self.scope, part, text, old.id).content)._replace(former=former),
+                    )
+                )
         return pairs
 
-    def _withdrawn(self, ledger: Ledger, turn: Sequence[ThreadMessage]) -> list[Node]:
-        """What is stored of a turn that asked to forget, with the question that delegated it."""
-        nodes = [ledger.nodes.get(node.place) for message in turn for node in self.known.nodes.get(message, ())]
-        session = ledger.sessions.get(self.scope.session_id)
-        first = next(filter(None, nodes), session[-1] if session and self.scope.delegated else None)
-        question = first and first.question
-        if not question or (question not in nodes and not self.scope.delegated):
-            return [node for node in nodes if node and not node.erased]
-        replies = (reply for reply in question.replies() if not reply.abandoned or reply in nodes)
-        return [node for node in (question, *replies) if not node.erased and not (node is question and node.edited)]
-
-    def _withdraw(self, writer: Writer, nodes: Sequence[Node]) -> None:
-        records = writer.by_place([node.place for node in nodes])
-        left = {
-            each: forgetting.left_of_request(self.scope, each.content)
-            for each in records
-            if kind_of(each.role) == "user"
-        }
-        edits = [(record, text) for record, text in left.items() if text and text != record.content]
-        if (doomed := [record for record in records if not left.get(record)]) or edits:
-            erasing.erase(writer, doomed, edits)
+    def _nodes_of(self, turn: Sequence[ThreadMessage]) -> list[Node]:
+        return [node for message in turn for node in self.known.nodes.get(message, ())]
 
     def _claim(self, part: Part) -> Claim:
         old_id = self.rules.format_1_id and self.rules.format_1_id(part)
         return Claim(kind_of(part.role), part.digest, part.id, None, part.message.fresh, (old_id,) if old_id else ())
-
-    def _kept_text(self, part: Part) -> str | None:
-        """What `remember` lets the store have of it."""
-        if isinstance(remember := self.scope.settings.remember, bool):
-            return part.text if remember else None
-        scope, metadata = self.scope, dict(self.scope.settings.metadata or {})
-        owners = scope.user_id, scope.session_id or None, scope.agent_id or None
-        verdict = remember(Message(part.role, part.text, part.name, part.id, None, metadata, *owners))
-        return (verdict or None) if isinstance(verdict, str) else part.text if verdict else None
-
-    def _row(self, part: Part, text: str, id: str, place: int) -> StoredMessage:
-        scope = self.scope
-        try:
-            message = check_message(
-                {"role": part.role, "content": text, "name": part.name, "id": id},
-                scope.user_id,
-                scope.session_id,
-                scope.agent_id,
-            )
-        except InputError as error:
-            raise InputError(f"A message of the {part.role} can't be stored: {error}") from None
-        metadata = dict(scope.settings.metadata or {}) | self._form_notes(part)
-        if text != part.text or (_carries_form(part) and OURS not in metadata):
-            self.known.abridged.add(part.message)
-        former = None if text == part.text else with_text(None, part.text)
-        return StoredMessage.of(message, place, datetime.now(UTC))._replace(
-            metadata=metadata_text(metadata), former=former
-        )
-
-    def _form_notes(self, part: Part) -> dict[str, Any]:
-        """A form holds all of its message, so all must be storable."""
-        message = part.message
-        parts = message.parts or []
-        if not _carries_form(part) or uses_our_tools(message):
-            return {}
-        if (
-            any(self._kept.get(each) != each.text for each in parts)
-            or len(json.dumps(message.form)) > MAX_METADATA_CHARACTERS // 2
-        ):
-            return {}
-        return {OURS: {"forms": [message.form]}}
-
-
-def _carries_form(part: Part) -> bool:
-    """A form goes with its message's calls, or else its words."""
-    return bool(part.message.form) and part.role != ATTACHMENT and (part.role == CALL or not part.message.calls)

@@ -10,8 +10,8 @@ from typing import Any, Self
 from rawrag.conversation import prompting
 from rawrag.conversation.conversation import Conversation
 from rawrag.conversation.parts import without_excerpts
-from rawrag.conversation.prompting import Circumstances, Prompt
 from rawrag.conversation.recording import Rules, record
+from rawrag.conversation.requests import Circumstances, Prompt
 from rawrag.conversation.settings import Scope, Settings
 from rawrag.conversation.thread import (
     Part,
@@ -143,7 +143,7 @@ class Session:
             if asks_to_forget(turn):
                 transcript.held = {message: at for message, at in transcript.held.items() if message not in turn}
             elif not known.is_erased(turn[0]):
-                transcript.hold([message for message in turn if message not in transcript.held], known, after)
+                after = transcript.hold([message for message in turn if message not in transcript.held], known, after)
         last = turns(thread)[-1]
         self._open = last if _is_open(last) else []
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from rawrag.conversation import window
+from rawrag.conversation.known import Known
 from rawrag.conversation.parts import ATTACHMENT_SUFFIX, CALL_SUFFIX
 from rawrag.conversation.recent import Recent
-from rawrag.conversation.recording import Known
 from rawrag.conversation.settings import Scope
 from rawrag.conversation.thread import Attachment, ThreadMessage
 from rawrag.index.user_index import Index
@@ -72,14 +72,15 @@ class Transcript:
             if scope.settings.remember is not False:
                 threads.set_mark(store.database, store.connection, scope.user_id, scope.session_id, self._mark)
 
-    def hold(self, said: Sequence[ThreadMessage], known: Known, after: int) -> None:
-        """Keeps each that isn't stored just behind the last that is, or else behind the place `after`."""
+    def hold(self, said: Sequence[ThreadMessage], known: Known, after: int) -> int:
+        """Keeps each that isn't stored behind the last that is, or else behind the place `after`. Gives that last."""
         for message in said:
             if nodes := known.nodes.get(message):
                 after = max(after, nodes[-1].place)
             if not nodes or message.recalled:
                 self.held[message] = 1, after + 0.5
         self._keep_originals(said, known)
+        return after
 
     def _keep_originals(self, said: Sequence[ThreadMessage], known: Known) -> None:
         """Such as a message with a big image, or one that `remember` redacted."""

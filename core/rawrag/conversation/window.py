@@ -51,6 +51,19 @@ def shown(past: Sequence[Past], window: Window) -> list[Past]:
     return [turn for turn in (*earlier, *later) if turn.messages]
 
 
+def slid(past: list[Past], count: Counter, tokens: float, ceiling: float, most_turns: int | None) -> list[Past]:
+    """The last turns that fit, stored or not, after the instructions of the others."""
+    if all(turn.place or turn.messages[0].role == "system" for turn in past):
+        return past
+    first = len(past)
+    for at, turn in enumerate(reversed(past)):
+        cost = size(turn.messages, count)
+        if at == most_turns or cost > (tokens if at else ceiling):
+            break
+        first, tokens = first - 1, tokens - cost
+    return [*(turn for turn in past[:first] if turn.messages[0].role == "system"), *past[first:]]
+
+
 def is_over(turns: Sequence[Past], count: Counter, tokens: float) -> bool:
     messages = [message for turn in turns if turn.place for message in turn.messages]
     # Most threads are so far under the bound that counting them would be wasted.
