@@ -34,8 +34,8 @@ def test_import_says_what_it_did(run, path, tmp_path):
 
 def test_export_pipes_into_import(run, ada, path, tmp_path):
     exported = run("export", "--store", path).out
-    assert [json.loads(line)["user_id"] for line in exported.splitlines()] == ["ada", "ada", "bob"]
-    assert run("export", *ada).out.count("\n") == 2
+    assert [json.loads(line)["user_id"] for line in exported.splitlines()[1:-1]] == ["ada", "ada", "bob"]
+    assert run("export", *ada).out.count("\n") == 4
     assert run("import", "-", "--store", tmp_path / "copy.db", input=exported).status == 0
     assert run("export", "--store", tmp_path / "copy.db").out == exported
 

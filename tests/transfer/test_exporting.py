@@ -56,7 +56,7 @@ def test_nothing_is_lost_on_the_way_through_either_store(full, store, tmp_path, 
     monkeypatch.setattr("rawrag.transfer.importing.BATCH_ENTRIES", batch)
     with Memory(store if "://" in store else tmp_path / "target.db") as target:
         copy(full, target)
-        for table in (schema.messages, schema.erased, schema.uses, schema.threads):
+        for table in (schema.messages, schema.tombstones, schema.uses, schema.threads):
             assert rows(target, table) == rows(full, table)
         assert copy(full, target).stored == 0
         assert list(export_lines(target)) == list(export_lines(full))
@@ -65,7 +65,7 @@ def test_nothing_is_lost_on_the_way_through_either_store(full, store, tmp_path, 
 def test_links_follow_their_messages_into_a_store_that_has_others(full, target):
     target.add(said("here", "before"), user_id="u", embed=False)
     copy(full, target)
-    assert list(export_lines(target))[2:] == list(export_lines(full))
+    assert list(export_lines(target))[3:] == list(export_lines(full))[1:]
     target.forget(user_id="u", message_ids=["source"])
     assert "summary" not in [message.id for message in target.history(user_id="u")]
 
@@ -79,7 +79,7 @@ def test_an_interrupted_import_still_links(full, target, monkeypatch):
 
 
 def test_no_summary_of_forgotten_text_arrives(full, target):
-    target.add([{"role": "user", "content": "source", "id": "source"}], user_id="u", embed=False)
+    target.add([{"role": "user", "content": "source", "id": "source"}], user_id="u", session_id="s", embed=False)
     target.forget(user_id="u")
     assert copy(full, target).forgotten == 2
     exported = {line.get("id"): line for line in map(json.loads, export_lines(target, user_id="u"))}
@@ -88,15 +88,16 @@ def test_no_summary_of_forgotten_text_arrives(full, target):
 
 
 def test_erased_ids_travel_and_erase_nothing(full, target):
-    target.add([{"role": "user", "content": "kept", "id": "gone"}], user_id="u", embed=False)
+    target.add([{"role": "user", "content": "kept", "id": "gone"}], user_id="u", session_id="s", embed=False)
     assert copy(full, target).left_out.total() == 1
     assert "kept" in [message.content for message in target.history(user_id="u")]
     full.forget(user_id="v")
-    assert [set(json.loads(line)) for line in export_lines(full, user_id="v")] == [{"user_id", "erased"}] * 2
+    _, *marks, _ = map(json.loads, export_lines(full, user_id="v"))
+    assert [set(mark) for mark in marks] == [{"user_id", "erased", "kind", "former"}] * 2
 
 
 def test_lines_are_readable_and_inert(full):
-    line = list(export_lines(full, user_id="v"))[1]
+    line = list(export_lines(full, user_id="v"))[2]
     assert "é" in line
     assert line[:-1].isprintable()
 

@@ -56,11 +56,12 @@ def export(
     from rawrag.transfer import export_lines
 
     with options.opened(store, embeds=False) as memory:
-        wrote = False
+        count = 0
         for line in export_lines(memory, user_id=user):
-            wrote = bool(sys.stdout.buffer.write(line.encode()))
+            sys.stdout.buffer.write(line.encode())
+            count += 1
         sys.stdout.buffer.flush()
-    if not wrote:
+    if count == 2:  # the lines that open and close every export
         terminal.note(options.nothing_stored(user))
 
 
