@@ -13,7 +13,8 @@ from llama_index.core.chat_engine import (
 )
 from llama_index.core.instrumentation import get_dispatcher
 from llama_index.core.instrumentation.event_handlers import BaseEventHandler
-from llama_index.core.llms import ChatMessage, ImageBlock, TextBlock
+from llama_index.core.llms import ChatMessage, DocumentBlock, ImageBlock, TextBlock
+from llama_index.core.memory import BaseMemoryBlock, StaticMemoryBlock
 from llama_index.core.query_engine import RetrieverQueryEngine
 from llama_index.core.retrievers import BaseRetriever
 from llama_index.core.schema import NodeWithScore, TextNode
@@ -196,6 +197,46 @@ def test_an_image_stays_in_the_window_and_is_not_indexed(remembering, said, size
     window.put_messages([message, ChatMessage("A square.", role="assistant")])
     assert (remembering() if size < 1000 else window).get()[0] == message
     assert said()[0] == ("user", "Look\nat this")
+
+
+def test_a_text_document_is_an_attachment_and_is_stored_once(remembering, memory, said):
+    document = DocumentBlock(data=b"I, Greg, live in Bath.", title="lease.txt", document_mimetype="text/plain")
+    remembering().put_messages(
+        history := [ChatMessage([TextBlock(text="Read this"), document]), *exchange("Well?", "Yes.")]
+    )
+    assert remembering().get_all() == history
+    assert said()[:2] == [("user", "Read this"), ("attachment", "I, Greg, live in Bath.")]
+    assert document.data.decode() not in str([each.metadata for each in memory.history(user_id="u1")])
+
+
+@pytest.mark.parametrize(("insert_method", "role"), [("system", "system"), ("user", "user")])
+def test_a_users_own_blocks_reach_the_prompt_and_get_what_leaves_it(chat, llm, coffee, insert_method, role):
+    taken = []
+
+    class Taking(BaseMemoryBlock[str]):
+        async def _aget(self, messages=None, **kwargs):
+            return ""
+
+        async def _aput(self, messages):
+            taken.extend(contents(messages))
+
+    blocks = [StaticMemoryBlock(name="core", static_content="The shop opens at nine."), Taking(name="taking")]
+    for text in ("One", "Two", "Order my coffee"):
+        chat(text, memory_blocks=blocks, insert_method=insert_method, recent_turns=1, chat_history_token_ratio=0.5)
+    assert [each.role for each in llm.prompts[-1] if "opens at nine" in each.content] == [role]
+    assert coffee in llm.prompts[-1][-1].content and taken == ["One", "OK."]
+
+
+@pytest.mark.parametrize("session_id", ["s1", None])
+def test_a_history_that_is_resent_with_each_request_is_stored_once_and_stays_gone(
+    remembering, memory, said, session_id
+):
+    history = [*exchange("My locker code is 4417.", "Noted."), *exchange("I like tea.", "Good.")]
+    for _ in range(2):
+        assert remembering(chat_history=history, session_id=session_id).get_all() == history
+    assert len(said()) == 4
+    memory.forget(user_id="u1")
+    assert (remembering(chat_history=history, session_id=session_id).get_all(), said()) == ([], [])
 
 
 def test_what_is_not_remembered_still_carries_the_conversation(llm, remembering, coffee, said, on_disk):

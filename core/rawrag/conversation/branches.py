@@ -3,10 +3,14 @@
 Only proof counts: a stored message that is now followed by something else. When in doubt, both branches are kept.
 """
 
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from rawrag.conversation.thread import Part
 from rawrag.write.ledger import Ledger, Node
+
+TELLING_WORDS = 4  # from which nobody asks the same thing twice in a row, as they do with "yes" or "one more"
 
 
 class Link(NamedTuple):
@@ -21,6 +25,14 @@ class Link(NamedTuple):
 class Changes(NamedTuple):
     abandoned: set[Node]
     restored: set[Node]
+
+
+def first_question_again(ledger: Ledger, session_id: str, part: Part) -> Node | None:
+    """A session's only question, if it comes again by itself, with no id to say that it is a new one."""
+    if not session_id or part.id or part.role != "user" or len(part.text.split(None, TELLING_WORDS)) < TELLING_WORDS:
+        return None
+    questions = list(itertools.islice((node for node in ledger.sessions.get(session_id, ()) if node.kind == "user"), 2))
+    return questions[0] if len(questions) == 1 and questions[0].digest == part.digest else None
 
 
 class Branches:

@@ -99,7 +99,8 @@ def of_request(scope: Scope, ledger: Ledger, stored: Sequence[Node]) -> list[Nod
     if not question or (question not in nodes and not scope.delegated):
         return [node for node in nodes if not node.erased]
     replies = (reply for reply in question.replies() if not reply.abandoned or reply in nodes)
-    return [node for node in (question, *replies) if not node.erased and not (node is question and node.edited)]
+    is_settled = question.edited and _went.get(scope.user_key) is None  # by a turn that has ended
+    return [node for node in (*[question] * (not is_settled), *replies) if not node.erased]
 
 
 def withdraw(scope: Scope, writer: Writer, nodes: Sequence[Node]) -> None:

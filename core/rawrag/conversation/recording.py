@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from rawrag.conversation import forgetting, lookups, rows
-from rawrag.conversation.branches import Branches, Link
+from rawrag.conversation.branches import Branches, Link, first_question_again
 from rawrag.conversation.known import Known
 from rawrag.conversation.parts import parts_of
 from rawrag.conversation.settings import Scope
@@ -65,7 +65,12 @@ class _Recording:
         template = scope.memory.preset.template
         self._turns = turns(thread)
         self.parts = [part for message in thread for part in parts_of(message, template, scope.delegated)]
-        self._forgetting = [turn for turn in self._turns if len(turn) > 1 and asks_to_forget(turn)]
+        # What may stay of a request depends on what went, so a call counts once its tool has run.
+        done = (
+            turn[:-1] if turn is self._turns[-1] and turn[-1].calls and not rules.is_finished else turn
+            for turn in self._turns
+        )
+        self._forgetting = [turn for turn in done if len(turn) > 1 and asks_to_forget(turn)]
         self.forgets = any(turn[-1] in self._open for turn in self._forgetting)
         # The caller's function runs before the store is locked.
         self._allowed = {part: rows.allowed_text(self.scope, part) for part in self.parts if part.message in self._open}
@@ -81,6 +86,8 @@ class _Recording:
         if refused and self.scope.settings.remember is not False:  # they were never stored, so break no run
             others = iter(self._recognised(reader, ledger, [part for part in parts if part not in refused]))
             nodes = [None if part in refused else next(others) for part in parts]
+        if self.rules.regenerates and nodes == [None]:
+            nodes = [first_question_again(ledger, self.scope.session_id, parts[0])]
         outdated = {}
         for part, node in zip(parts, nodes, strict=True):
             if node:
