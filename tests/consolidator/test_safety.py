@@ -95,7 +95,9 @@ def test_whatever_happens_a_second_run_changes_nothing_and_restore_undoes_all(me
         match rng.randrange(12):
             case 0:
                 memory.forget(**chosen, scrub=False)
-                del kept[chosen["message_ids"][0]]
+                gone = kept.pop(chosen["message_ids"][0])
+                twins = kept.keys() - {record.id for record in rows(memory)}
+                assert all(kept.pop(id) == gone for id in twins)
             case 1:
                 rng.choice([memory.pin, memory.restore])(**chosen)
             case 2:

@@ -38,7 +38,8 @@ def test_pins_the_archive_uses_threads_and_erasures_hold(old):
     assert "Heron" in recalled(old, "Which inn is booked?", "ada", include_archived=True)
     assert "花生" in recalled(old, "", "ada")
     with old.database.read() as connection:
-        assert tombstones.format_1_among(connection, "ada", ["coffee", "erased"]) == {"erased"}
+        marks = tombstones.format_1_ids(connection, "ada") + [each.id for each in tombstones.every(connection, "ada")]
+        assert marks == ["erased"]
         assert threads.mark(connection, "ada", "spring") == threads.Mark(2, (1,))
 
 

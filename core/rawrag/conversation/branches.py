@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from rawrag.conversation.thread import Part
+from rawrag.store.tombstones import session_key
 from rawrag.write.ledger import Ledger, Node
 
 TELLING_WORDS = 4  # from which nobody asks the same thing twice in a row, as they do with "yes" or "one more"
@@ -31,14 +32,14 @@ def first_question_again(ledger: Ledger, session_id: str, part: Part) -> Node | 
     """A session's only question, if it comes again by itself, with no id to say that it is a new one."""
     if not session_id or part.id or part.role != "user" or len(part.text.split(None, TELLING_WORDS)) < TELLING_WORDS:
         return None
-    questions = list(itertools.islice((node for node in ledger.sessions.get(session_id, ()) if node.kind == "user"), 2))
+    questions = list(itertools.islice((node for node in ledger.of_session(session_id) if node.kind == "user"), 2))
     return questions[0] if len(questions) == 1 and questions[0].digest == part.digest else None
 
 
 class Branches:
     def __init__(self, ledger: Ledger, session_id: str, agent_id: str, held: Collection[Node]) -> None:
         """`held` is all that the caller's thread still has."""
-        self._ledger, self._session_id, self._agent_id, self._held = ledger, session_id, agent_id, held
+        self._ledger, self._session, self._agent_id, self._held = ledger, session_key(session_id), agent_id, held
         self.changes = Changes(set(), set())
 
     def follow(self, links: Sequence[Link], rewound: bool) -> None:
@@ -63,7 +64,7 @@ class Branches:
 
     def _is_proof(self, link: Link) -> bool:
         """Chats without a session may well begin alike, so there only an id tells that two are one."""
-        return bool(self._session_id) or link.has_own_id
+        return bool(self._session) or link.has_own_id
 
     def _restore(self, node: Node | None) -> None:
         while node and (node.abandoned or node.erased) and node not in self.changes.restored:
@@ -80,13 +81,13 @@ class Branches:
 
     def _rivals(self, parent: Node, kind: str) -> list[Node]:
         """Steps that never led to an answer are no branch: their turn failed, and what the tools did was done."""
-        children = (child for child in parent.children if child.linked and child.session_id == self._session_id)
+        children = (child for child in parent.children if child.linked and child.session == self._session)
         if kind == "user":
             return [child for child in children if child.kind == "user"]
         return [child for child in children if child.kind != "user" and (not child.interim or child.is_answered)]
 
     def _roots(self) -> list[Node]:
-        session = self._ledger.sessions.get(self._session_id, ()) if self._session_id else ()
+        session = self._ledger.of_session(self._session) if self._session else ()
         return [node for node in session if not node.parent and node.agent_id == self._agent_id]
 
     def _abandon(self, roots: Sequence[Node]) -> None:
@@ -100,5 +101,5 @@ class Branches:
         while waiting:
             yield (node := waiting.pop())
             waiting += (
-                each for each in node.children if (each.linked or each.interim) and each.session_id == root.session_id
+                each for each in node.children if (each.linked or each.interim) and each.session == root.session
             )

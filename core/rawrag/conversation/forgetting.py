@@ -93,7 +93,7 @@ def end_turn(scope: Scope) -> None:
 def of_request(scope: Scope, ledger: Ledger, stored: Sequence[Node]) -> list[Node]:
     """What is left to withdraw of a turn that asked to forget, with the question that delegated it."""
     nodes = [node for each in stored if (node := ledger.nodes.get(each.place))]
-    session = ledger.sessions.get(scope.session_id)
+    session = ledger.of_session(scope.session_id)
     first = nodes[0] if nodes else session[-1] if session and scope.delegated else None
     question = first and first.question
     if not question or (question not in nodes and not scope.delegated):

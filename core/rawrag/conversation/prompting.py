@@ -208,7 +208,7 @@ class Prompting:
         )
         is_void = own and not extends and around.steps_unseen  # its steps so far are bound to the request before
         nodes = (node for each in shown for node in self.known.nodes.get(each.message, ()))
-        is_apart = all(node.session_id == self.scope.session_id for node in nodes)
+        is_apart = all(node.erased or node.session_id == self.scope.session_id for node in nodes)
         return TurnRecord(
             self.place, given, request, None if is_void else whole, self.scope.session_id if is_apart else None
         )

@@ -100,7 +100,7 @@ class Transcript:
                 self._mark = mark
             mark = self._mark
             later = itertools.takewhile(
-                lambda node: node.place > mark.after, reversed(ledger.sessions.get(scope.session_id, ()))
+                lambda node: node.place > mark.after, reversed(ledger.of_session(scope.session_id))
             )
             kept = ((at, ledger.nodes.get(mark.kept[at])) for at in reversed(range(len(mark.kept))))
             nodes = itertools.chain(

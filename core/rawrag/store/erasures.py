@@ -11,7 +11,7 @@ from rawrag.store import users
 from rawrag.store.filters import Filters
 from rawrag.store.log import StoredMessage
 from rawrag.store.schema import erasures
-from rawrag.store.tombstones import may_outlast
+from rawrag.store.tombstones import may_outlast, session_key
 from rawrag.text.digests import digest, fingerprint
 
 _SERVER_CLOCK = select(cast(extract("epoch", func.clock_timestamp()) * 1_000_000, BigInteger))
@@ -66,7 +66,7 @@ def _test(
 
 
 def _short(session_id: str) -> str:
-    return session_id if may_outlast(session_id) else session_id[:2]
+    return session_key(session_id) if may_outlast(session_id) else session_id[:2]
 
 
 def _fingerprints(metadata: dict[str, object]) -> dict[str, int]:

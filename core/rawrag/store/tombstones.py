@@ -18,6 +18,7 @@ DATE_MODULUS = 65_521
 
 # Format 1 made ids of these shapes from a message's text, so they would confirm a guess. A UUID has neither shape.
 _MADE_FROM_TEXT = re.compile(r"[0-9a-f]{13}-[0-9a-f]{16}|(?!.{12}4...[89ab])[0-9a-f]{32}")
+_KEY = re.compile(r"(#[0-9a-f]{16})?")
 
 
 class Tombstone(NamedTuple):
@@ -25,7 +26,7 @@ class Tombstone(NamedTuple):
 
     place: int
     id: str
-    session_id: str
+    session_id: str  # as its key
     agent_id: str
     role: str
     parent: int | None
@@ -38,7 +39,7 @@ class Tombstone(NamedTuple):
         return cls(
             message.place,
             message.id if may_outlast(message.id) else uuid.uuid4().hex,
-            message.session_id if may_outlast(message.session_id) else "",
+            session_key(message.session_id) if may_outlast(message.session_id) else "",
             message.agent_id,
             kind_of(message.role),
             message.parent,
@@ -50,6 +51,11 @@ class Tombstone(NamedTuple):
 
 def may_outlast(id: str) -> bool:
     return not _MADE_FROM_TEXT.fullmatch(id)
+
+
+def session_key(session_id: str) -> str:
+    """What a tombstone has in place of its session's name, which may tell what was said there. A key is its own key."""
+    return session_id if _KEY.fullmatch(session_id) else f"#{digest(session_id):016x}"
 
 
 def with_text(former: bytes | None, text: str) -> bytes:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rawrag.errors import InputError
 from rawrag.messages import Message, check_count, check_id, check_ids, check_message, check_optional_id
 from rawrag.store.log import PINNED, PINNED_ALWAYS, instant
-from rawrag.store.tombstones import DATE_MODULUS, Tombstone
+from rawrag.store.tombstones import DATE_MODULUS, Tombstone, session_key
 from rawrag.transfer.format_1_ids import Names
 from rawrag.transfer.formats.fields import Fields, date_of
 from rawrag.transfer.formats.plain import BOOKKEEPING
@@ -129,7 +129,9 @@ def _erased(fields: Fields, user_id: str) -> Erased:
     session_id, agent_id = (check_optional_id(fields.get(key), key) or "" for key in ("session_id", "agent_id"))
     date_check = None if fields.get("date_check") is None else _count(fields, "date_check") % DATE_MODULUS
     kind = check_id(fields["kind"], "kind")
-    tombstone = Tombstone(0, id, session_id, agent_id, kind, None, int(known.interim), known.former, date_check)
+    tombstone = Tombstone(
+        0, id, session_key(session_id), agent_id, kind, None, int(known.interim), known.former, date_check
+    )
     return Erased(user_id, id, tombstone, known.follows)
 
 

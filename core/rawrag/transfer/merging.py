@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from rawrag.memory import Memory
 from rawrag.store import archive, threads, tombstones, users, uses
 from rawrag.store.log import StoredMessage
-from rawrag.store.tombstones import Tombstone
+from rawrag.store.tombstones import Tombstone, session_key
 from rawrag.text.digests import digest
 from rawrag.transfer.archive_links import ArchiveLinks
 from rawrag.transfer.entries import Bookkeeping, Entry, Erased, ImportedMessage, Regrets, Window
@@ -95,7 +95,7 @@ class Merge:
         if (
             (said.message.metadata or {}).keys() == {"title"}
             and session_id
-            and (session_id in self._untitled or (not said.bookkeeping and ledger.tally.everywhere[session_id]))
+            and (session_id in self._untitled or (not said.bookkeeping and ledger.has_erasures(session_id)))
         ):
             record = record._replace(metadata=None)
         if not (known := said.bookkeeping):
@@ -115,22 +115,24 @@ class Merge:
 
     def _take_erased(self, writer: Writer, ledger: Ledger, erased: Erased) -> None:
         tombstone, held = erased.tombstone, self._new.get(erased.id) or ledger.live.get(erased.id)
-        if held and (not tombstone or held.session_id == tombstone.session_id or len(erased.id) >= LONG_ID):
+        if held and (
+            not tombstone or session_key(held.session_id) == tombstone.session_id or len(erased.id) >= LONG_ID
+        ):
             self._summary.left_out["erasures of messages that this store holds, and keeps"] += 1
             return
         self._summary.erasures += 1
         if not tombstone:
             self._marks.append(erased.id)
-        elif (tombstone.session_id, erased.id) not in ledger.gone:
+        elif not ledger.tombstone(tombstone.session_id, erased.id):
             parent = self._place_of(ledger, erased.follows, tombstone.session_id)
             self._buried[tombstone.session_id, erased.id] = tombstone._replace(place=writer.take_place(), parent=parent)
 
     def _place_of(self, ledger: Ledger, id: str | None, session_id: str) -> int | None:
         if not id:
             return None if id is None else 0
-        erased = self._buried.get((session_id, id)) or ledger.gone.get((session_id, id))
+        erased = self._buried.get((session := session_key(session_id), id)) or ledger.tombstone(session, id)
         held = self._new.get(id) or ledger.live.get(id)
-        found = held if held and held.session_id == session_id else erased or held
+        found = held if held and session_key(held.session_id) == session else erased or held
         return found.place if found else None
 
 

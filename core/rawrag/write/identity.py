@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from rawrag.messages import MAX_ID_BYTES
 from rawrag.store.reader import Reader
+from rawrag.store.tombstones import session_key
 from rawrag.text.digests import fingerprint
 from rawrag.write.ledger import LONG_ID, Ledger, Node
 
@@ -52,7 +53,7 @@ class Recogniser:
         self, claims: Sequence[Claim], asking: int | None = None, after: Node | None = None
     ) -> list[Node | None]:
         """`asking` is the position of a question that is being put, and `after` what came before the first claim."""
-        self._claims, self._asking = claims, asking
+        self._claims, self._asking, self._session = claims, asking, session_key(self.session_id)
         self._found = [self._by_id(at) for at in range(len(claims))]
         self._by_format_1_ids()
         if asking is not None and not self._found[asking]:
@@ -67,11 +68,11 @@ class Recogniser:
         claim, live, gone = self._claims[at], self.ledger.live, self.ledger.gone
         if not (id := claim.id):
             return None
-        if (node := live.get(id)) and node.digest == claim.digest and node.session_id == self.session_id:
+        if (node := live.get(id)) and node.digest == claim.digest and node.session == self._session:
             return node
         is_long, alias = len(id) >= LONG_ID, _alias(id, self.session_id)
-        own = [live.get(id), live.get(alias), gone.get((self.session_id, id)), gone.get((self.session_id, alias))]
-        own = [node for node in own if node and node.session_id == self.session_id]
+        own = [live.get(id), live.get(alias), gone.get((self._session, id)), gone.get((self._session, alias))]
+        own = [node for node in own if node and node.session == self._session]
         # Another session's is a copy only if more than a small number says so.
         others = (
             node for node in (live.get(id), gone.get((None, id))) if node and (is_long or _same_date(node, claim))
@@ -98,7 +99,7 @@ class Recogniser:
         """The same question, unanswered: a retry, or a later step of a turn whose messages have no ids."""
         claim = self._claims[asking]
         under_way = asking < len(self._claims) - 1 and not claim.fresh
-        session = reversed(self.ledger.sessions.get(self.session_id, ()))
+        session = reversed(self.ledger.of_session(self.session_id))
         questions = (node for node in session if node.kind == "user" and not node.abandoned)
         for node in itertools.islice(questions, OPEN_QUESTIONS if under_way else 1):
             if _fits(node, claim) and (under_way or node.digest == claim.digest) and not node.is_answered:
@@ -143,7 +144,7 @@ class Recogniser:
         )
 
     def _is_free(self, node: Node) -> bool:
-        in_scope = self.anywhere or node.erased or node.session_id == self.session_id
+        in_scope = self.anywhere or node.erased or node.session == self._session
         return in_scope and node not in self._used and node.place not in self.taken
 
     def _best_run(self, at: int, all_known: bool) -> list[Node]:
@@ -163,7 +164,7 @@ class Recogniser:
             nodes += ledger.pairs.get(bytes(fingerprint(each.digest) for each in self._claims[at : at + 2]), ())
         if not at:
             roots = ledger.pairs.get(bytes([fingerprint(claim.digest)]), ())
-            nodes += (node for node in roots if stop == 1 or node.session_id == self.session_id)
+            nodes += (node for node in roots if stop == 1 or node.session == self._session)
         starts = [node for node in dict.fromkeys(nodes) if _fits(node, claim) and self._is_free(node)]
         return starts[:MOST_STARTS] + starts[MOST_STARTS:][-MOST_STARTS:]
 
@@ -178,13 +179,13 @@ class Recogniser:
         if at == self._asking and at + size < stop:
             return False
         is_whole = at + size == stop or not run[-1].children
-        is_own, opens = first.session_id == self.session_id, all_known and not first.parent
+        is_own, opens = first.session == self._session, all_known and not first.parent
         if not (size >= SURE_RUN or opens or (is_whole and size >= (2 if not at else 3))):
             return False
         if any(node.digest == claim.digest for node, claim in zip(run, self._claims[at : at + size], strict=True)):
             return True
         tally = self.ledger.tally
-        rivals = (tally.roots if opens else tally.everywhere)[self.session_id if is_own else None] or 1
+        rivals = (tally.roots if opens else tally.everywhere)[self._session if is_own else None] or 1
         dated = sum(_same_date(node, claim) for node, claim in zip(run, self._claims[at : at + size], strict=True))
         chance = rivals * (len(self._claims) if at and not opens else 1) * 256.0 ** -(size + dated)
         return bool(chance < (CHANCE if is_whole else CHANCE_IF_BROKEN if is_own else CHANCE_IF_BROKEN_ELSEWHERE))

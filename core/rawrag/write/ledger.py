@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +42,11 @@ class Node:
     date_check: int | None = None
     abandoned: bool = False
     edited: bool = False
+    session: str = field(init=False)
+    """Its session's key, which is all that a tombstone has of that."""
+
+    def __post_init__(self) -> None:
+        self.session = tombstones.session_key(self.session_id)
 
     @property
     def erased(self) -> bool:
@@ -69,11 +74,14 @@ class Threads:
 
     def __init__(self) -> None:
         self.nodes: dict[int, Node] = {}
-        self.sessions: defaultdict[str, list[Node]] = defaultdict(list)
+        self._sessions: defaultdict[str, list[Node]] = defaultdict(list)
         self._by_agent: dict[tuple[str, str], Node] = {}
 
+    def of_session(self, session_id: str) -> Sequence[Node]:
+        return self._sessions.get(tombstones.session_key(session_id), ())
+
     def link(self, node: Node, parent: int | None) -> None:
-        session, own = self.sessions[node.session_id], (node.session_id, node.agent_id)
+        session, own = self._sessions[node.session], (node.session, node.agent_id)
         if parent is not None:
             node.parent = self.nodes.get(parent)
         elif session and node.kind != "summary":
@@ -94,23 +102,29 @@ class Threads:
 class Tally:
     """Tombstones, counted to tell how likely a match with one is by chance."""
 
-    everywhere: Counter[str | None] = field(default_factory=Counter)  # by session, and in all under None
+    everywhere: Counter[str | None] = field(default_factory=Counter)  # by session's key, and in all under None
     roots: Counter[str | None] = field(default_factory=Counter)
 
     def add(self, node: Node) -> None:
         for counts in (self.everywhere, self.roots)[: 1 + (not node.parent)]:
-            counts.update([node.session_id, None])
+            counts.update([node.session, None])
 
 
 class Ledger(Threads):
     def __init__(self) -> None:
         super().__init__()
         self.live: dict[str, Node] = {}  # by id
-        self.gone: dict[tuple[str | None, str], Node] = {}  # by session and id; a long id also under None
+        self.gone: dict[tuple[str | None, str], Node] = {}  # by session's key and id; a long id also under None
         self.pairs: defaultdict[bytes, list[Node]] = defaultdict(list)
         """By its fingerprint and a successor's; and a thread's first also by its own alone."""
         self.tally = Tally()
         self.last_place, self._seen = 0, -1
+
+    def tombstone(self, session_id: str, id: str) -> Node | None:
+        return self.gone.get((tombstones.session_key(session_id), id))
+
+    def has_erasures(self, session_id: str) -> bool:
+        return tombstones.session_key(session_id) in self.tally.everywhere
 
     def catch_up(self, reader: Reader) -> bool:
         """False if the store has gone back in time, as to a backup."""
@@ -148,7 +162,7 @@ class Ledger(Threads):
         if self.live.get(node.id) is node:
             del self.live[node.id]
         node.id = id
-        self.gone[session_id, id] = node
+        self.gone[node.session, id] = node
         if len(id) >= LONG_ID:
             self.gone[None, id] = node
         self.tally.add(node)
