@@ -15,10 +15,17 @@ if TYPE_CHECKING:
 
 def import_(
     file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A ZIP, folder, JSON or JSON Lines file, or - for input.")
+        str, typer.Argument(metavar="FILE", help="A ZIP, folder, JSON, JSON Lines or CSV file, or - for input.")
     ],
     store: options.Store = None,
     user: Annotated[str | None, options.text("--user", "ID", "Whose it is. Needed unless the file says.")] = None,
+    user_from: Annotated[
+        str | None, options.text("--user-from", "FIELD", "Where each item names its user, such as namespace.1.")
+    ] = None,
+    day_first: Annotated[
+        bool | None,
+        typer.Option("--day-first/--month-first", help="How to read 01/02/2024 in a CSV file.", show_default=False),
+    ] = None,
     embedder: options.Embedder = None,
     embed: Annotated[bool, typer.Option(help="Without vectors, text is found by keyword only.")] = True,
     include_forgotten: Annotated[
@@ -28,14 +35,14 @@ def import_(
 ) -> None:
     """Store the history in a chat export or a file of messages.
 
-    It reads the exports of ChatGPT, Claude, LangChain, LlamaIndex and rawrag, and messages with a role and content.
-    Only what is new is added, so the same command resumes an import that was interrupted.
+    It reads what ChatGPT, Claude, mem0, LangChain, LangGraph, LlamaIndex, OpenAI's SDKs and rawrag export, and
+    messages with a role and content. Only what is new is added, so the same command resumes an interrupted import.
     """
     from rawrag.transfer.importing import checked
 
     with (
         terminal.progress() as progress,
-        checked(sys.stdin.buffer if file == "-" else file, user, progress) as source,
+        checked(sys.stdin.buffer if file == "-" else file, user, progress, user_from, day_first) as source,
         options.opened(store, create=True, embedder=embedder) as memory,
     ):
         summary = source.store(memory, include_forgotten=include_forgotten, embed=embed)
@@ -74,6 +81,8 @@ def _told(summary: "Summary") -> Iterator[str]:
         yield f"Already stored: {summary.already_stored:,}."
     if summary.forgotten:
         yield f"Forgotten earlier, and still forgotten: {summary.forgotten:,}. --include-forgotten brings them back."
+    if summary.mended:
+        yield f"Misread by an earlier version, and now mended: {summary.mended:,}."
     if summary.undated:
         yield f"Without a date, so dated now: {summary.undated:,}."
     if summary.erasures:

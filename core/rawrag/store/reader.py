@@ -62,6 +62,3 @@ class Reader:
 
     def marked_sessions(self) -> list[str]:
         return threads.marked_sessions(self.connection, self.user_id)
-
-    def last_id_up_to(self, session_id: str, place: int) -> str | None:
-        return threads.last_id_up_to(self.connection, self.user_id, session_id, place)

@@ -40,9 +40,3 @@ def drop_empty(connection: Connection, user_id: str) -> None:
 
 def marked_sessions(connection: Connection, user_id: str) -> list[str]:
     return sorted(connection.scalars(select(threads.c.session_id).filter_by(user_id=user_id)))
-
-
-def last_id_up_to(connection: Connection, user_id: str, session_id: str, place: int) -> str | None:
-    in_session = select(messages.c.id).filter_by(user_id=user_id, session_id=session_id)
-    last = in_session.where(messages.c.place <= place).order_by(messages.c.place.desc()).limit(1)
-    return connection.execute(last).scalar_one_or_none()

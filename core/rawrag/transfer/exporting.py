@@ -28,9 +28,10 @@ def export_lines(memory: Memory, *, user_id: str | None = None) -> Iterator[str]
     yield json_line({"rawrag_export": current_format()})
     for stored in memory.reading_each(user_id):
         owner = {"user_id": stored.user_id}
-        yield from map(json_line, _in_order(stored))
+        windows = _Windows(stored)
+        yield from map(json_line, _in_order(stored, windows))
         yield from (json_line(owner | {"erased": id}) for id in stored.format_1_ids())
-        yield from (json_line(owner | {"window": window}) for window in _windows(stored))
+        yield from (json_line(owner | {"window": window}) for window in windows)
         if regrets := stored.regrets():
             yield json_line(owner | {"regrets": regrets})
     yield json_line({"end_of_export": True})
@@ -54,12 +55,14 @@ def json_line(value: object) -> str:
     return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False)) + "\n"
 
 
-def _in_order(stored: Reader) -> Iterator[dict[str, Any]]:
+def _in_order(stored: Reader, windows: "_Windows") -> Iterator[dict[str, Any]]:
     """Messages and tombstones, each after the one that it follows."""
     tombstones, ids = stored.tombstones(), {0: ""}
     gone = ((each, _tombstone(stored.user_id, each)) for each in tombstones)
     for row, fields in heapq.merge(_messages(stored), gone, key=lambda pair: pair[0].place):
         ids[row.place] = row.id
+        if isinstance(row, StoredMessage):
+            windows.note(row)
         flags = {"interim": bool(row.interim), "former": row.former and row.former.hex()}
         follows = {} if row.parent not in ids else {"follows": ids[row.parent or 0]}
         yield fields | follows | {key: value for key, value in flags.items() if value}
@@ -92,13 +95,24 @@ def _messages(stored: Reader) -> Iterator[tuple[StoredMessage | Tombstone, dict[
             yield record, fields | {key: value for key, value in bookkeeping.items() if value}
 
 
-def _windows(stored: Reader) -> Iterator[dict[str, Any]]:
-    """By ids, since places are another store's own."""
-    for session_id in stored.marked_sessions():
-        mark = stored.mark(session_id)
-        ids = {record.place: record.id for record in stored.by_place(mark.kept)}
-        kept = [ids[place] for place in mark.kept if place in ids]
-        yield {"session_id": session_id, "after": stored.last_id_up_to(session_id, mark.after), "kept": kept}
+class _Windows:
+    """By ids, since places are another store's own. They are noted as the messages pass, in order of arrival."""
+
+    def __init__(self, stored: Reader) -> None:
+        self._marks = {session_id: stored.mark(session_id) for session_id in stored.marked_sessions()}
+        self._kept: dict[int, str | None] = dict.fromkeys(at for mark in self._marks.values() for at in mark.kept)
+        self._after: dict[str, str] = {}
+
+    def note(self, record: StoredMessage) -> None:
+        if (mark := self._marks.get(record.session_id)) and record.place <= mark.after:
+            self._after[record.session_id] = record.id
+        if record.place in self._kept:
+            self._kept[record.place] = record.id
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for session_id, mark in self._marks.items():
+            kept = list(filter(None, map(self._kept.get, mark.kept)))
+            yield {"session_id": session_id or None, "after": self._after.get(session_id), "kept": kept}
 
 
 def _date(instant: int | None) -> str | None:

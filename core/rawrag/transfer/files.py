@@ -1,4 +1,4 @@
-"""Finds the JSON in a file, a ZIP or an unpacked export's folder."""
+"""Finds the documents in a file, a ZIP or an unpacked export's folder."""
 
 import lzma
 import re
@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -17,18 +17,39 @@ MAX_UNPACKED_BYTES = 16 << 30
 MAX_RATIO, RATIO_FROM_BYTES = 500, 256 << 20  # chats shrink about tenfold, and only padding nears deflate's 1,032
 MAX_NESTING = 3
 
-# In order of preference. A vendor's export has other JSON beside its conversations, and users' uploads.
-_WANTED = [re.compile(name, re.IGNORECASE) for name in (r"conversations.*\.json", r".*\.zip", r".*\.(nd)?jsonl?")]
+READABLE = (
+    "rawrag reads the exports of ChatGPT, Claude, mem0 and rawrag; LangChain's messages; LangGraph's threads and store "
+    "items; LlamaIndex's SimpleChatStore; OpenAI's Responses and Agents SDK items; and messages with a role and "
+    "content, as JSON, JSON Lines or CSV with those headings."
+)
+
+# In order of preference. A vendor's export has other files and ZIPs beside its conversations, and users' uploads.
+_CHATS = re.compile(r"conversations.*\.(json|zip)", re.IGNORECASE)
+_ZIPS = re.compile(r"(?!(light_metadata|projects|memories|design_chats|feedback|frames)-\d+\.).*\.zip", re.IGNORECASE)
+_WANTED = [_CHATS, _ZIPS, *(re.compile(name, re.IGNORECASE) for name in (r".*\.(nd)?jsonl?", r".*\.[ct]sv"))]
+
+Documents = Iterator[tuple[str, IO[bytes]]]
 
 
-def documents(path: Path, shown_as: str | None = None) -> Iterator[tuple[str, IO[bytes]]]:
-    """Each JSON document with a name to show, open until the next is asked for."""
-    room = _Room()
-    with reading(str(path)):
-        inside = (each.relative_to(path).as_posix() for each in path.rglob("*") if each.is_file())
-        for each in [path / name for name in _chosen(inside, str(path))] if path.is_dir() else [path]:
-            with each.open("rb") as file:
-                yield from _unpacked(shown_as or str(each), file, room, MAX_NESTING)
+def documents(source: Path | IO[bytes], name: str) -> Documents:
+    """Each with a name to show, and open until the next is asked for."""
+    with reading(name):
+        found = _documents(source, name, _Room())
+        if not (first := next(found, None)):
+            raise InputError(f"{name} holds no conversations.json, and no other JSON or CSV file. {READABLE}")
+        yield first
+        yield from found
+
+
+def _documents(source: Path | IO[bytes], name: str, room: "_Room") -> Documents:
+    if not isinstance(source, Path):
+        source.seek(0)
+        yield from _unpacked(name, source, room, MAX_NESTING, _WANTED)
+        return
+    inside = (each.relative_to(source).as_posix() for each in source.rglob("*") if each.is_file())
+    for path in [source / each for each in _chosen(inside, _WANTED)] if source.is_dir() else [source]:
+        with path.open("rb") as file:
+            yield from _unpacked(str(path), file, room, MAX_NESTING, _WANTED if path == source else _within(path.name))
 
 
 @contextmanager
@@ -58,8 +79,8 @@ class _Room:
             )
 
 
-def _unpacked(name: str, file: IO[bytes], room: _Room, nesting: int) -> Iterator[tuple[str, IO[bytes]]]:
-    is_zip = file.read(2) == b"PK"
+def _unpacked(name: str, file: IO[bytes], room: _Room, nesting: int, wanted: Sequence[re.Pattern[str]]) -> Documents:
+    is_zip = file.read(3) in (b"PK\3", b"PK\5")
     file.seek(0)
     if not is_zip:
         yield name, file
@@ -67,12 +88,12 @@ def _unpacked(name: str, file: IO[bytes], room: _Room, nesting: int) -> Iterator
     if not nesting:
         raise InputError(f"{name}: the limit is {MAX_NESTING} ZIPs inside each other. Unpack it, and import that.")
     with zipfile.ZipFile(file) as archive:
-        members = [archive.getinfo(member) for member in _chosen(archive.namelist(), name)]
+        members = [archive.getinfo(member) for member in _chosen(archive.namelist(), wanted)]
         room.take(name, members)
         for member in members:
             inner = f"{name}/{member.filename}"
             with _opened(archive, member, inner) as content:
-                yield from _unpacked(inner, content, room, nesting - 1)
+                yield from _unpacked(inner, content, room, nesting - 1, _within(member.filename))
 
 
 @contextmanager
@@ -85,22 +106,25 @@ def _opened(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> Ite
         if not member.filename.lower().endswith(".zip"):
             yield content
             return
-        with spooled(content) as copy, copy.open("rb") as file:  # a ZIP is read by seeking, which is slow inside a ZIP
-            yield file
+        with spooled(content) as copy:  # a ZIP is read by seeking, which is slow inside a ZIP
+            yield copy
 
 
 @contextmanager
-def spooled(stream: IO[bytes]) -> Iterator[Path]:
-    """A private copy of what can be read only once."""
-    with tempfile.TemporaryDirectory(prefix="rawrag-") as folder:
-        with (path := Path(folder, "input")).open("wb") as copy:
-            shutil.copyfileobj(stream, copy)
-        yield path
+def spooled(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """A copy of what can be read only once. It has no name, so it goes with the process, however that ends."""
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        yield copy
 
 
-def _chosen(names: Iterable[str], container: str) -> list[str]:
+def _within(name: str) -> Sequence[re.Pattern[str]]:
+    """One part of a vendor's export may hold only uploads."""
+    return [_CHATS] if _CHATS.fullmatch(PurePosixPath(name).name) else _WANTED
+
+
+def _chosen(names: Iterable[str], wanted: Sequence[re.Pattern[str]]) -> list[str]:
     visible = sorted(name for name in set(names) if not PurePosixPath(name).name.startswith("."))
-    for pattern in _WANTED:
-        if chosen := [name for name in visible if pattern.fullmatch(PurePosixPath(name).name)]:
-            return chosen
-    raise InputError(f"{container} holds no conversations.json, and no other JSON file. Is it a chat export?")
+    matching = ([name for name in visible if pattern.fullmatch(PurePosixPath(name).name)] for pattern in wanted)
+    return next(filter(None, matching), [])

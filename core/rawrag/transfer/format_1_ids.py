@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from rawrag.messages import kind_of
-from rawrag.transfer.formats.fields import Fields
+from rawrag.transfer.formats.fields import OLD_DATE, OLD_ROLE, OLD_TEXT, Fields
 
 
 def digest(*parts: object) -> str:
@@ -22,10 +22,14 @@ class _Conversation:
     length: int = 0
 
     def next_id(self, message: Fields) -> str:
+        """Empty for a message that format 1 didn't read."""
+        if (text := message.get(OLD_TEXT, message["content"])) is None:
+            return ""
         self.length += 1
-        id = digest(self.opening, self.length, message["role"], message["content"], message.get("created_at"))
+        role, date = message.get(OLD_ROLE) or message["role"], message.get(OLD_DATE, message.get("created_at"))
+        id = digest(self.opening, self.length, role, text, date)
         if self.is_open:
-            self.opening, self.is_open = id, kind_of(message["role"]) != "user"
+            self.opening, self.is_open = id, kind_of(role) != "user"
         return id
 
 

@@ -1,22 +1,28 @@
 """An import reads its file twice: first to check all of it, so that a broken one stores nothing, then to store it."""
 
 import contextlib
+import json
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from rawrag.errors import InputError
+from pydantic_core import to_jsonable_python
+
 from rawrag.memory import Memory
 from rawrag.messages import check_optional_id
-from rawrag.transfer import files, reading
+from rawrag.text.digests import digest
+from rawrag.transfer import files
 from rawrag.transfer.entries import Entry, ImportedMessage
 from rawrag.transfer.merging import Merge
+from rawrag.transfer.owners import Owner, UserFrom, users_of
+from rawrag.transfer.reading import Source
 from rawrag.transfer.summary import Summary
 from rawrag.write import races
 
-Source = str | os.PathLike[str] | IO[bytes]
+File = str | os.PathLike[str] | IO[bytes]
 Progress = Callable[[str, int, int | None], object]
 
 # One transaction's worth: short enough that other writers barely wait, and that an interruption loses little.
@@ -29,48 +35,84 @@ def _unwatched(step: str, done: int, total: int | None) -> None:
 
 def import_file(
     memory: Memory,
-    path: Source,
+    path: File,
     *,
     user_id: str | None = None,
+    user_from: UserFrom | None = None,
+    day_first: bool | None = None,
     include_forgotten: bool = False,
     embed: bool = True,
     progress: Progress = _unwatched,
 ) -> Summary:
-    """Stores what is new in a file, a ZIP, an export's folder or a binary stream. Call it again to resume.
+    """Stores what is new in a file. Call it again to resume.
 
-    `user_id` may be left out if the file names its users, as rawrag's own exports do.
+    Args:
+        memory: Where to store it.
+        path: A JSON, JSON Lines or CSV file, a ZIP, an export's folder, or a binary stream.
+        user_id: Whose messages they are. If the file has several users, only this one's are stored.
+        user_from: Where each item names its user: a path such as "namespace.1", or a function of the item.
+            An item for which it gives None is skipped.
+        day_first: Whether a spreadsheet's 01/02/2024 is in February. By default such a date is an error.
+        include_forgotten: Whether to bring back what was erased from this store.
+        embed: With False, vectors are left to `embed_pending`, and the text is found by keyword until then.
+        progress: Called with a step's name, how much of it is done, and its total if that is known.
     """
-    with checked(path, user_id, progress) as file:
+    with checked(path, user_id, progress, user_from, day_first) as file:
         return file.store(memory, include_forgotten=include_forgotten, embed=embed)
 
 
+def import_items(memory: Memory, items: Iterable[Any], **options: Any) -> Summary:
+    """Stores what is new among items that a file could hold, such as mem0's results.
+
+    Args:
+        memory: Where to store them.
+        items: Dicts, each a message, a conversation, a thread or a fact. They are read once, one at a time.
+        options: As for `import_file`.
+    """
+    with races.begun(), tempfile.TemporaryFile() as file:
+        for item in [items] if isinstance(items, Mapping) else items:
+            file.write(json.dumps([item], default=_plain).encode() + b"\n")
+        file.seek(0)
+        return import_file(memory, file, **options)
+
+
+def _plain(value: object) -> object:
+    return to_jsonable_python(value, serialize_unknown=True, bytes_mode="base64")
+
+
 @contextlib.contextmanager
-def checked(source: Source, user_id: str | None, progress: Progress) -> Iterator["CheckedFile"]:
+def checked(
+    file: File, user_id: str | None, progress: Progress, user_from: UserFrom | None, day_first: bool | None
+) -> Iterator["CheckedFile"]:
     user_id = check_optional_id(user_id, "user_id")
     with races.begun(), contextlib.ExitStack() as stack:
-        name = None
-        with files.reading(str(source)):
-            if isinstance(source, str | os.PathLike) and Path(source).expanduser().is_fifo():
-                source = stack.enter_context(Path(source).expanduser().open("rb"))
-            if not isinstance(source, str | os.PathLike):
-                source, name = stack.enter_context(files.spooled(source)), "The input"
-        yield CheckedFile(Path(source).expanduser(), name, user_id, progress)
+        source = Path(file).expanduser() if isinstance(file, str | os.PathLike) else file
+        name = str(source) if isinstance(source, Path) else "The input"
+        with files.reading(name):
+            if isinstance(source, Path) and source.is_fifo():
+                source = stack.enter_context(source.open("rb"))
+            if not isinstance(source, Path):
+                source = stack.enter_context(files.spooled(source))
+        yield CheckedFile(Source(source, name, user_from, day_first), user_id, progress)
 
 
 class CheckedFile:
-    def __init__(self, path: Path, name: str | None, user_id: str | None, progress: Progress) -> None:
-        self._path, self._name, self._progress = path, name, progress
-        named: Counter[str] = Counter()
-        for number, entry in enumerate(reading.entries(path, Summary(), name), 1):
-            named[entry.user_id] += 1
+    def __init__(self, source: Source, user_id: str | None, progress: Progress) -> None:
+        self._source, self._progress = source, progress
+        self._copies: defaultdict[int, list[tuple[str | None, str]]] = defaultdict(list)
+        named: Counter[Owner] = Counter()
+        for number, entry in enumerate((entry for item in source.items(Summary()) for entry in item), 1):
+            named[entry.owner] += 1
+            if isinstance(entry, ImportedMessage) and entry.once:
+                self._copies[digest(entry.message.content)].append((entry.id, entry.message.session_id or ""))
             if not number % BATCH_ENTRIES:
                 progress("Checking", number, None)
-        self._owners = _owners(set(named), user_id, name or str(path))
-        self._total = sum(named[user] for user in self._owners)
+        self._users = users_of(named, user_id, source.name)
+        self._total = sum(named[owner] for owner in self._users)
 
     def store(self, memory: Memory, *, include_forgotten: bool, embed: bool) -> Summary:
-        summary = Summary(users=sorted(set(self._owners.values())))
-        merges = {user_id: Merge(memory, user_id, summary, include_forgotten) for user_id in summary.users}
+        summary = Summary(users=sorted(set(self._users.values())))
+        merges = {each: Merge(memory, each, summary, self._copies, include_forgotten) for each in summary.users}
         done = 0
         for batch in self._batches(summary):
             for user_id, entries in batch.items():
@@ -86,25 +128,20 @@ class CheckedFile:
         return summary
 
     def _batches(self, summary: Summary) -> Iterator[dict[str, list[Entry]]]:
+        """A conversation is never split: what is known of one of its messages says something of the others."""
         batch: dict[str, list[Entry]] = {}
-        count, characters, last = 0, 0, None
-        for entry in reading.entries(self._path, summary, self._name):
-            if entry.user_id not in self._owners:
-                summary.skipped["of other users"] += isinstance(entry, ImportedMessage)
-                continue
-            origin = entry.origin if isinstance(entry, ImportedMessage) else None
-            # A conversation without an id is known by its messages alone, so it is looked at whole.
-            if (count >= BATCH_ENTRIES or characters >= BATCH_CHARACTERS) and not (
-                origin and origin.is_nameless and origin == last
-            ):
+        count = characters = 0
+        for item in self._source.items(summary):
+            if count >= BATCH_ENTRIES or characters >= BATCH_CHARACTERS:
                 yield batch
                 batch, count, characters = {}, 0, 0
-            last = origin
-            batch.setdefault(self._owners[entry.user_id], []).append(entry)
-            count, characters = (
-                count + 1,
-                characters + (len(entry.message.content) if isinstance(entry, ImportedMessage) else 0),
-            )
+            for entry in item:
+                if entry.owner not in self._users:
+                    summary.skipped["of other users"] += isinstance(entry, ImportedMessage)
+                    continue
+                batch.setdefault(self._users[entry.owner], []).append(entry)
+                count += 1
+                characters += len(entry.message.content) if isinstance(entry, ImportedMessage) else 0
         yield batch
 
     def _embed(self, memory: Memory, user_ids: list[str]) -> None:
@@ -116,24 +153,6 @@ class CheckedFile:
 
         advance(0)
         memory.embed_users(user_ids, advance)
-
-
-def _owners(named: set[str], user_id: str | None, name: str) -> dict[str, str]:
-    """Who gets the entries of each user that the file names. Two users' messages are never put together."""
-    people = named - {reading.NOBODY}
-    if len(people) > 1 and reading.NOBODY in named:
-        raise InputError(f"{name} has messages of several users, and some of none. Give each a user_id.")
-    if user_id is None:
-        if reading.NOBODY in named:
-            raise InputError(f"{name} doesn't say whose messages these are. Name the user, with --user or user_id.")
-        return {user: user for user in named}
-    if len(people) <= 1:
-        return dict.fromkeys(named, user_id)
-    if user_id not in people:
-        raise InputError(
-            f"{name} holds {len(people):,} users, and none is {user_id!r}. Name one of them, or no user to import all."
-        )
-    return {user_id: user_id}
 
 
 def _waiting(memory: Memory, user_ids: list[str]) -> int:

@@ -1,32 +1,36 @@
-"""Adds a file's entries to what the store holds of one user. No stored text is ever changed or erased."""
+"""Adds a file's entries to what the store holds of one user. Only what an earlier import misread is changed."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from rawrag.memory import Memory
-from rawrag.store import archive, threads, tombstones, users, uses
+from rawrag.store import archive, log, threads, tombstones, users, uses
 from rawrag.store.log import StoredMessage
 from rawrag.store.tombstones import Tombstone, session_key
 from rawrag.text.digests import digest
+from rawrag.transfer import mending
 from rawrag.transfer.archive_links import ArchiveLinks
 from rawrag.transfer.entries import Bookkeeping, Entry, Erased, ImportedMessage, Regrets, Window
-from rawrag.transfer.matching import Matcher
+from rawrag.transfer.formats.fields import CUSTOM_INSTRUCTIONS, FACT
+from rawrag.transfer.matching import Copies, Matcher
 from rawrag.transfer.summary import Summary
+from rawrag.transfer.withholding import Withholding
 from rawrag.write.identity import free_id
 from rawrag.write.ledger import LONG_ID, Ledger, Node, ledgers
 from rawrag.write.writer import Writer
 
 
 class Merge:
-    def __init__(self, memory: Memory, user_id: str, summary: Summary, include_forgotten: bool) -> None:
+    def __init__(self, memory: Memory, user_id: str, summary: Summary, copies: Copies, include_forgotten: bool) -> None:
         self._memory, self._user_id, self._summary = memory, user_id, summary
         self._include_forgotten = include_forgotten
-        self._matcher, self._links = Matcher(), ArchiveLinks()
-        self._untitled: set[str] = set()  # the sessions of which something was erased
+        self._matcher, self._links, self._withholding = Matcher(copies), ArchiveLinks(), Withholding()
+        self._said_once: set[str] = set()
 
     def store(self, entries: Sequence[Entry]) -> None:
         """In one transaction, so that an erasure can't slip between the check and the write."""
         said = [entry for entry in entries if isinstance(entry, ImportedMessage)]
+        self._summary.mended += mending.mend(self._memory, self._user_id, entries)
         with self._memory.writing(self._user_id, len(entries)) as writer:
             self._new: dict[str, StoredMessage] = {}
             self._buried: dict[tuple[str, str], Tombstone] = {}
@@ -34,17 +38,13 @@ class Merge:
             self._marks: list[str] = []
             with ledgers.current(writer) as ledger:
                 nodes = self._matcher.match(ledger, writer, said)
-                self._untitled |= {
-                    each.message.session_id or ""
-                    for each, node in zip(said, nodes, strict=True)
-                    if node and (node.erased or node.edited)
-                }
-                found = iter(nodes)
+                found = zip(nodes, self._withholding.withheld(said, nodes), strict=True)
                 for entry in entries:
                     if isinstance(entry, ImportedMessage):
-                        self._take(writer, ledger, entry, next(found))
+                        self._take(writer, ledger, entry, *next(found))
                     elif isinstance(entry, Erased):
                         self._take_erased(writer, ledger, entry)
+            self._drop_titles(writer, said)
             writer.append(list(self._new.values()))
             writer.bury(list(self._buried.values()))
             tombstones.put_format_1(writer.database, writer.connection, self._user_id, self._marks)
@@ -61,8 +61,15 @@ class Merge:
             with self._memory.writing(self._user_id) as writer:
                 self._links.finish(writer)
 
-    def _take(self, writer: Writer, ledger: Ledger, said: ImportedMessage, node: Node | None) -> None:
+    def _take(
+        self, writer: Writer, ledger: Ledger, said: ImportedMessage, node: Node | None, is_withheld: bool
+    ) -> None:
         summary, known = self._summary, said.bookkeeping or Bookkeeping()
+        if said.once and said.message.content in self._said_once:
+            summary.skipped["repeats of custom instructions and saved facts"] += 1
+            return
+        if said.once and (node or not is_withheld or self._include_forgotten):
+            self._said_once.add(said.message.content)
         place = node.place if node else 0
         if node and not node.erased:
             if is_same := node.digest == digest(said.message.content):
@@ -73,7 +80,7 @@ class Merge:
         elif (twin := self._new.get(said.id or "")) and _is_a_copy(twin, said):
             place = twin.place
             summary.already_stored += 1
-        elif (node or self._links.is_tainted(said)) and not self._include_forgotten:
+        elif (node or is_withheld or self._links.is_tainted(said)) and not self._include_forgotten:
             self._links.taint(known)
             summary.forgotten += 1
         else:
@@ -84,7 +91,19 @@ class Merge:
             summary.undated += said.message.created_at is None
             if known.uses and known.last_used_at is not None:
                 self._uses[place] = known.uses, known.last_used_at
-        self._matcher.last[said.origin] = place
+        if not _stands_alone(said) and (place or node) and not (said.once and node):
+            self._matcher.last[said.origin] = place
+
+    def _drop_titles(self, writer: Writer, batch: Sequence[ImportedMessage]) -> None:
+        """0.1.0 left a chat's title on what remained of it."""
+        chats = {
+            each.message.session_id: each.message.metadata
+            for each in batch
+            if _has_a_title(each) and not each.bookkeeping
+        }
+        for session_id in self._withholding.untitled.intersection(chats):
+            log.drop_title(writer.connection, self._user_id, session_id, log.metadata_text(chats[session_id]) or "")
+            users.renew_epoch(writer.connection, self._user_id)
 
     def _record(self, writer: Writer, ledger: Ledger, said: ImportedMessage) -> StoredMessage:
         record = StoredMessage.of(said.message, writer.take_place(), datetime.now(UTC))
@@ -92,13 +111,14 @@ class Merge:
         record = record._replace(
             user_id=self._user_id, session_id=session_id, id=free_id(ledger, said.id, session_id, self._new)
         )
-        if (
-            (said.message.metadata or {}).keys() == {"title"}
-            and session_id
-            and (session_id in self._untitled or (not said.bookkeeping and ledger.has_erasures(session_id)))
-        ):
+        is_touched = session_id in self._withholding.untitled or (
+            not said.bookkeeping and ledger.has_erasures(session_id)
+        )
+        if is_touched and _has_a_title(said):
             record = record._replace(metadata=None)
         if not (known := said.bookkeeping):
+            if _stands_alone(said):
+                return record._replace(parent=0)
             # Several agents' messages may interleave, and the ledger tells which answers which.
             return record._replace(parent=None if record.agent_id else self._matcher.last.get(said.origin, 0))
         return record._replace(
@@ -134,6 +154,15 @@ class Merge:
         held = self._new.get(id) or ledger.live.get(id)
         found = held if held and session_key(held.session_id) == session else erased or held
         return found.place if found else None
+
+
+def _has_a_title(said: ImportedMessage) -> bool:
+    return bool(said.message.session_id) and (said.message.metadata or {}).keys() == {"title"}
+
+
+def _stands_alone(said: ImportedMessage) -> bool:
+    """Only a fact that was saved in the course of a chat is part of an exchange."""
+    return said.message.role == CUSTOM_INSTRUCTIONS or (said.message.role == FACT and not said.once)
 
 
 def _is_a_copy(stored: StoredMessage, said: ImportedMessage) -> bool:

@@ -7,7 +7,7 @@ gives an error's place without quoting the text.
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from rawrag.errors import InputError
@@ -16,9 +16,17 @@ from rawrag.transfer.files import reading
 MAX_ITEM_CHARACTERS = 256_000_000
 BLOCK_BYTES = 1 << 20
 
+# The names under which an object lists its items. Unless it says whose they are, it is only their wrapping.
+LISTS = ("conversations", "results", "memories", "threads", "items", "data")
+_OWN_FIELDS = {"role", "content", "type", "messages", "id", "session_id", "conversation_id", "thread_id", "user_id"}
+
 _LONGEST_TOKEN = 32  # an error or a number this near the buffer's end may only be cut short
 _BLANK = re.compile(r"[\s\ufeff]*")
 _decode = json.JSONDecoder().raw_decode
+
+
+def only_wraps(name: str, other_names: Iterable[str]) -> bool:
+    return name == "conversations" or (name in LISTS and _OWN_FIELDS.isdisjoint(other_names))
 
 
 class Stream:
@@ -30,7 +38,7 @@ class Stream:
         self._item_at: int | str = 0  # in the buffer, which is cheap to note, or its place if it has left the buffer
 
     def items(self) -> Iterator[Any]:
-        """The top-level values, with an array's elements, or those of {"conversations": [...]}, in its place."""
+        """The top-level values, with an array's elements, or those that the first object wraps, in its place."""
         first = True
         while opening := self._peek():
             if opening == "[":
@@ -45,20 +53,29 @@ class Stream:
         return self._item_at if isinstance(self._item_at, str) else self._place(self._item_at)
 
     def _unwrapped(self) -> Iterator[Any]:
-        fields, wraps, start = {}, False, self._place(self._at)
-        for _ in self._members("}"):
-            if self._peek() != '"':
-                raise self._broken("Expecting a name in double quotes", self._at)
-            key = self._value()
-            self._take(":")
-            if key == "conversations" and self._peek() == "[":
+        fields: dict[str, Any] = {}
+        wraps, start = False, self._place(self._at)
+        for name in self._names():
+            if self._peek() == "[" and only_wraps(name, fields):
                 wraps = True
                 yield from (self._value() for _ in self._members("]"))
+            elif self._peek() == "{" and name == "store" and _OWN_FIELDS.isdisjoint(fields):
+                wraps = True
+                yield from ({name: {key: self._value()}} for key in self._names())
             else:
-                fields[key] = self._value()
+                fields[name] = self._value()
         if not wraps:
             self._item_at = start
             yield fields
+
+    def _names(self) -> Iterator[str]:
+        """Stops before each value of the object that opens here."""
+        for _ in self._members("}"):
+            if self._peek() != '"':
+                raise self._broken("Expecting a name in double quotes", self._at)
+            name = self._value()
+            self._take(":")
+            yield name
 
     def _members(self, closing: str) -> Iterator[None]:
         """Stops before each member of the array or object that opens here."""

@@ -16,6 +16,8 @@ class Summary:
     """Messages that were not stored, by reason."""
     left_out: Counter[str] = field(default_factory=Counter)
     """What was not stored and is no whole message, such as an image, by kind."""
+    mended: int = 0
+    """Messages that 0.1.0 misread, and that were corrected or removed. They also count as already stored or skipped."""
     undated: int = 0
     """Stored messages that had no date, and got the time of the import."""
     erasures: int = 0

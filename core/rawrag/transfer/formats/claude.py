@@ -2,11 +2,38 @@
 
 from collections.abc import Iterator
 
-from rawrag.transfer.formats.fields import EDITED_AWAY, NO_TEXT, Fields, branch, date_of, role_of, text_in
+from rawrag.errors import InputError
+from rawrag.messages import ATTACHMENT
+from rawrag.transfer.formats.fields import (
+    EDITED_AWAY,
+    NO_TEXT,
+    OLD_TEXT,
+    OWNER,
+    Fields,
+    branch,
+    date_of,
+    never_earlier,
+    role_of,
+    text_in,
+)
 from rawrag.transfer.summary import Summary
 
 
 def read(conversation: Fields, summary: Summary) -> Iterator[Fields]:
+    return never_earlier(_branch(conversation, summary))
+
+
+def refuse_manifest(files: list[Fields]) -> InputError:
+    """Its links work once, and are as good as a password, so they are not shown."""
+    names = ", ".join(name for file in files if (name := str(file.get("filename"))).startswith("conversations"))
+    return InputError(
+        f"this is the manifest of a Claude export, and holds no chats. Download {names or 'the conversations'} "
+        "from the export_url that it lists, in a browser that is signed in. Then import that, or its folder."
+    )
+
+
+def _branch(conversation: Fields, summary: Summary) -> Iterator[Fields]:
+    account = (conversation.get("account") or {}).get("uuid")  # a team's export has everyone's chats
     messages = conversation["chat_messages"] or []
     shown = _shown(messages)
     summary.skipped[EDITED_AWAY] += len(messages) - len(shown)
@@ -17,21 +44,29 @@ def read(conversation: Fields, summary: Summary) -> Iterator[Fields]:
             "created_at": date,
             "session_id": conversation.get("uuid"),
             "metadata": {"title": conversation["name"]} if conversation.get("name") else None,
+            OWNER: account and (account,),
         }
         # An attached document is not the user's own word, so it is a message of its own.
         for number, attachment in enumerate(message.get("attachments") or (), 1):
             if content := attachment.get("extracted_content"):
                 id = message.get("uuid") and f"{message['uuid']}-attachment-{number}"
-                yield shared | {"role": "attachment", "content": content, "id": id}
+                yield shared | {"role": ATTACHMENT, "content": content, "id": id}
         # Beside blocks, `text` repeats the thinking and tool calls too.
-        if (text := text_in(_blocks(message) or message.get("text"), summary)).strip():
-            yield shared | {"role": role_of(message["sender"]), "content": text, "id": message.get("uuid")}
+        blocks = _blocks(message)
+        if (text := text_in(list(map(_as_text, blocks)) or message.get("text"), summary)).strip():
+            typed = text_in(blocks, Summary()) if blocks else text
+            said = {"role": role_of(message["sender"]), "content": text, OLD_TEXT: typed if typed.strip() else None}
+            yield shared | said | {"id": message.get("uuid")}
         else:
             summary.skipped[NO_TEXT] += 1
 
 
 def _blocks(message: Fields) -> list[Fields]:
     return [block for block in message.get("content") or () if block.get("type") != "text" or block.get("text")]
+
+
+def _as_text(block: Fields) -> Fields:
+    return block | {"type": "text"} if block.get("type") == "voice_note" else block
 
 
 def _shown(messages: list[Fields]) -> list[Fields]:

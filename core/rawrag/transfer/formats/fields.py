@@ -1,18 +1,27 @@
 """What the formats have in common: dates, ids, content blocks and trees of edits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from rawrag.errors import InputError
-from rawrag.messages import check_id, check_moment, text_of
+from rawrag.messages import OURS, check_id, check_moment, text_of
 from rawrag.transfer.summary import Summary
 
 Fields = dict[str, Any]
 
+FACT, CUSTOM_INSTRUCTIONS = "fact", "custom_instructions"  # roles
+
+# What a reader may say of a message besides its own fields.
+OLD_TEXT = "old_text"  # as 0.1.0 stored it, or None if it didn't. With no content, it is no longer to be stored.
+OLD_ROLE = "old_role"
+OLD_DATE = "old_date"  # as the file has it, if the message was moved
+ONCE = "once"  # its text may recur in many chats, and is kept once
+OWNER = "owner"  # a tuple of names that sets it apart from other people's, but is no user_id
+
 EDITED_AWAY = "replaced by an edit or a retry"
 NO_TEXT = "without text"
-OTHER_BLOCKS = "images, tool calls, reasoning and other blocks"
+OTHER_BLOCKS = "images, reasoning and other blocks"
 
 _ROLES = {"human": "user", **dict.fromkeys(["ai", "model", "bot", "chatbot"], "assistant")}
 _MILLISECONDS_FROM = 1e11  # the year 5138 in seconds, and 1973 in milliseconds
@@ -46,6 +55,21 @@ def text_in(content: object, summary: Summary) -> str:
         summary.left_out[OTHER_BLOCKS] += len(content) - len(text)
         content = text
     return "" if content is None else text_of(content)
+
+
+def fact(text: str, extracted_by: str, metadata: Fields | None = None) -> Fields:
+    """What another memory made of a conversation. It is nobody's own word."""
+    return {"role": FACT, "content": text, "metadata": (metadata or {}) | {OURS: {"extracted_by": extracted_by}}}
+
+
+def never_earlier(messages: Iterable[Fields]) -> Iterator[Fields]:
+    """A branch's messages, with no date before the last: a vendor's clocks often date a reply before its question."""
+    latest = None
+    for message in messages:
+        if (date := message["created_at"]) and message["content"] and message["role"] != CUSTOM_INSTRUCTIONS:
+            latest = max(date, latest or date)
+            message |= {"created_at": latest, OLD_DATE: date} if date < latest else {}
+        yield message
 
 
 def branch(parents: Mapping[str, Any], leaf: str | None, dates: Mapping[str, float]) -> list[str]:

@@ -1,8 +1,10 @@
 """Messages with a role and content, as chat APIs take them and as rawrag exports them."""
 
+from collections.abc import Iterator
+
 from rawrag.errors import InputError
 from rawrag.transfer.formats.fields import Fields, date_of, id_of, role_of, text_in
-from rawrag.transfer.summary import Summary
+from rawrag.transfer.formats.parts import Splitter, thread_message
 
 BOOKKEEPING = (
     "dated_by_store",
@@ -24,22 +26,30 @@ _EXPORTED = {"id", "user_id", "session_id", "agent_id"}  # rawrag's own lines ha
 _DATES = ("created_at", "timestamp", "create_time", "date", "time")
 _SESSIONS = ("session_id", "conversation_id", "thread_id")
 _KNOWN = {"role", "content", "name", "id", "metadata", "user_id", "agent_id", *_DATES, *_SESSIONS, *BOOKKEEPING}
+_KNOWN |= {"tool_calls", "tool_call_id", "type", "status"}
+_NO_ID = "__fake_id__"  # what the OpenAI Agents SDK calls every item of another provider's model
 
 
-def read(message: Fields, summary: Summary) -> Fields:
+def read(message: Fields, splitter: Splitter) -> Iterator[Fields]:
     if "content" not in message and not message.get("tool_calls"):
         raise InputError('a message has no "content". Each needs "role" and "content".')
-    summary.left_out["unknown fields"] += len(message.keys() - _KNOWN)
+    splitter.summary.left_out["unknown fields"] += len(message.keys() - _KNOWN)
     is_ours = message.keys() >= _EXPORTED
-    return {
-        "role": message["role"] if is_ours else role_of(message["role"]),
-        "content": text_in(message.get("content"), summary),
+    role, content = message["role"] if is_ours else role_of(message["role"]), message.get("content")
+    fields = {
+        "role": role,
+        "content": text_in(content, splitter.summary),
         "name": message.get("name"),
-        "id": id_of(message.get("id")),
+        "id": None if message.get("id") == _NO_ID else id_of(message.get("id")),
         "metadata": message.get("metadata"),
         **{key: message.get(key) for key in BOOKKEEPING if is_ours or key in message},
         **_setting(message),
     }
+    if role == "system" or (is_ours and not message.get("tool_calls")):
+        yield fields
+    else:
+        calls, answers = message.get("tool_calls"), message.get("tool_call_id")
+        yield from splitter.split(thread_message(role, content, calls, answers), fields)
 
 
 def surroundings(conversation: Fields) -> Fields:
