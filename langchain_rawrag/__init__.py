@@ -7,6 +7,7 @@ from rawrag.errors import MissingExtraError
 try:
     from langchain_rawrag.chat_model import with_memory
     from langchain_rawrag.consolidation import consolidate
+    from langchain_rawrag.importing import import_history, import_store, import_threads
     from langchain_rawrag.middleware import RawRAGMiddleware
     from langchain_rawrag.retriever import RawRAGRetriever
     from langchain_rawrag.tools import memory_tools
@@ -18,7 +19,17 @@ except ModuleNotFoundError as error:
 if TYPE_CHECKING:
     from langchain_rawrag.memory import RawRAGMemory
 
-__all__ = ["RawRAGMemory", "RawRAGMiddleware", "RawRAGRetriever", "consolidate", "memory_tools", "with_memory"]
+__all__ = [
+    "RawRAGMemory",
+    "RawRAGMiddleware",
+    "RawRAGRetriever",
+    "consolidate",
+    "import_history",
+    "import_store",
+    "import_threads",
+    "memory_tools",
+    "with_memory",
+]
 
 
 def __getattr__(name: str) -> Any:

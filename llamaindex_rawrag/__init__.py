@@ -4,6 +4,7 @@ from rawrag.errors import MissingExtraError
 
 try:
     from llamaindex_rawrag.consolidation import consolidate
+    from llamaindex_rawrag.importing import import_memory
     from llamaindex_rawrag.memory import RawRAGMemory
     from llamaindex_rawrag.retriever import RawRAGRetriever
     from llamaindex_rawrag.tools import memory_tools
@@ -13,4 +14,4 @@ except ModuleNotFoundError as error:
         raise
     raise MissingExtraError("llamaindex", "llamaindex_rawrag") from error
 
-__all__ = ["RawRAGMemory", "RawRAGRetriever", "RecallEvent", "consolidate", "memory_tools"]
+__all__ = ["RawRAGMemory", "RawRAGRetriever", "RecallEvent", "consolidate", "import_memory", "memory_tools"]

@@ -43,8 +43,9 @@ def documents(source: Path | IO[bytes], name: str) -> Documents:
 
 def _documents(source: Path | IO[bytes], name: str, room: "_Room") -> Documents:
     if not isinstance(source, Path):
-        source.seek(0)
-        yield from _unpacked(name, source, room, MAX_NESTING, _WANTED)
+        with open(source.fileno(), "rb", closefd=False) as file:  # the copy outlasts each reading of it
+            file.seek(0)
+            yield from _unpacked(name, file, room, MAX_NESTING, _WANTED)
         return
     inside = (each.relative_to(source).as_posix() for each in source.rglob("*") if each.is_file())
     for path in [source / each for each in _chosen(inside, _WANTED)] if source.is_dir() else [source]:

@@ -162,7 +162,7 @@ def _has_a_title(said: ImportedMessage) -> bool:
 
 def _stands_alone(said: ImportedMessage) -> bool:
     """Only a fact that was saved in the course of a chat is part of an exchange."""
-    return said.message.role == CUSTOM_INSTRUCTIONS or (said.message.role == FACT and not said.once)
+    return said.message.role == CUSTOM_INSTRUCTIONS or bool(said.message.role == FACT and said.id and not said.once)
 
 
 def _is_a_copy(stored: StoredMessage, said: ImportedMessage) -> bool:

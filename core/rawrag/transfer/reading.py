@@ -121,7 +121,7 @@ class _Document:
         self._items += 1
         return entries
 
-    def _fields(self, item: Any) -> Iterable[Fields]:
+    def _fields(self, item: Any, is_nested: bool = False) -> Iterable[Fields]:
         summary, splitter = self._summary, self._splitter
         match item:
             case {"memory": str() | None} if "content" not in item and "messages" not in item:
@@ -154,13 +154,13 @@ class _Document:
                 return self._conversation(item, {})
             case {"erased": _} | {"regrets": _} | {"window": {"kept": _}}:
                 return [item]
-            case {"type": str()} if self._items:  # these formats gain kinds of item with every release
+            case {"type": str()} if self._items or is_nested:  # these formats keep gaining kinds of item
                 summary.skipped["of an unknown type"] += 1
                 return []
         raise InputError(_UNKNOWN)
 
     def _conversation(self, items: list[Any], around: Fields) -> Iterator[Fields]:
-        messages = [fields for item in _unwrapped(items) for fields in self._fields(item)]
+        messages = [fields for item in _unwrapped(items) for fields in self._fields(item, is_nested=True)]
         if is_nameless := not around.get("session_id"):
             around["session_id"] = self._names.session_id(messages)
         for fields in messages:

@@ -85,6 +85,8 @@ class Spreadsheet:
                 self._row_at = self._lines_read + 1
         except csv.Error as error:
             raise InputError(f"{self.item_place()}: not valid CSV ({error}). Check that row's quotes.") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{self.item_place()}: {_NOT_UTF_8}") from None
         except InputError as error:
             raise InputError(f"{self.item_place()}: {error}") from None
 
@@ -95,18 +97,11 @@ class Spreadsheet:
         with reading(self._name):
             encoding = json.detect_encoding(self._file.read(4))
             self._file.seek(0)
-            text = io.TextIOWrapper(self._file, encoding, "surrogateescape")
-            try:
+            with io.TextIOWrapper(self._file, encoding, "surrogateescape") as text:
                 while line := text.readline(MAX_LINE_CHARACTERS):
                     self._lines_read += 1
-                    if len(line) == MAX_LINE_CHARACTERS:
-                        raise InputError(f"a line may be at most {MAX_LINE_CHARACTERS:,} characters. Split it.")
                     if self._lines_read > self._header.line:
                         yield _checked(line)
-            except UnicodeDecodeError:
-                raise InputError(_NOT_UTF_8) from None
-            finally:
-                text.detach()  # the file may be read again
 
     def _message(self, cells: list[str]) -> Fields:
         _, separator, headings, columns = self._header
@@ -133,6 +128,8 @@ class Spreadsheet:
 
 
 def _checked(line: str) -> str:
+    if len(line) == MAX_LINE_CHARACTERS:
+        raise InputError(f"a line may be at most {MAX_LINE_CHARACTERS:,} characters. Split it.")
     if not line.isascii() and _UNDECODED.search(line):
         raise InputError(_NOT_UTF_8)
     return line

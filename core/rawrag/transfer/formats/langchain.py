@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from rawrag.conversation.content import fields_of, is_text
 from rawrag.transfer.formats import plain
 from rawrag.transfer.formats.fields import Fields, date_of, id_of, role_of, text_in
 from rawrag.transfer.formats.parts import Splitter, thread_message
@@ -28,7 +29,10 @@ def read(kind: str, data: Fields, splitter: Splitter, keeps_system: bool = False
         yield fields
         return
     role = "system" if extra.get("lc_source") == "summarization" else role
-    yield from splitter.split(thread_message(role, content, data.get("tool_calls"), data.get("tool_call_id")), fields)
+    message = thread_message(role, content, data.get("tool_calls"), data.get("tool_call_id"))
+    if isinstance(content, list):  # as LangChain joins them
+        message.text = "".join(block["text"] for block in map(fields_of, content) if is_text(block)) or message.text
+    yield from splitter.split(message, fields)
 
 
 def messages_of(thread: Fields) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rawrag.conversation.thread import ThreadMessage
 from rawrag.errors import InputError
 from rawrag.transfer.formats.fields import Fields, date_of, id_of, role_of, text_in
 from rawrag.transfer.formats.parts import Splitter, thread_message
@@ -50,6 +51,19 @@ def read(message: Fields, splitter: Splitter) -> Iterator[Fields]:
     else:
         calls, answers = message.get("tool_calls"), message.get("tool_call_id")
         yield from splitter.split(thread_message(role, content, calls, answers), fields)
+
+
+def item_of(message: ThreadMessage) -> Fields:
+    """A framework's message, as a drop-in has translated it, in this format."""
+    documents = [{"type": "text-plain", "title": name, "text": text} for name, text in message.attachments]
+    return {
+        "role": message.role,
+        "content": [message.text, *documents] if documents else message.text,
+        "id": message.id,
+        "name": message.name,
+        "tool_calls": [call._asdict() for call in message.calls],
+        "tool_call_id": next(iter(message.answers), None),
+    }
 
 
 def surroundings(conversation: Fields) -> Fields:
