@@ -1,18 +1,18 @@
-"""The peak memory and the time of `rawrag import --no-embed`, on a made-up ChatGPT export of a given size.
+"""The time and the peak memory of `rawrag import --no-embed`, on a large made-up file in each format.
 
-python -m benchmarks.importing --megabytes 1000
+python -m benchmarks.importing --messages 100000 [FORMAT ...]
 """
 
 import argparse
+import csv
 import json
+import os
 import random
-import resource
 import subprocess
 import sys
 import tempfile
-import time
 import uuid
-import zipfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 from rawrag.evaluation.actions import year
@@ -20,64 +20,145 @@ from rawrag.evaluation.actions import year
 START = 1_680_000_000
 
 
-def conversation(number, sentences, rng):
-    """Short questions and long answers, each in as much wrapping as the format has."""
-    mapping, parent = {}, None
-    for turn in range(2 * rng.randint(1, 12)):
-        id = str(uuid.UUID(int=rng.getrandbits(128)))
-        text = f"Note {rng.getrandbits(32)}. " + " ".join(
-            rng.choices(sentences, k=rng.randint(1, 30 if turn % 2 else 4))
-        )
-        message = {
-            "id": id,
-            "author": {"role": "assistant" if turn % 2 else "user", "name": None, "metadata": {}},
-            "create_time": START + number * 1800 + turn,
-            "content": {"content_type": "text", "parts": [text]},
-            "recipient": "all",
-            "metadata": {},
-        }
-        mapping[id] = {"id": id, "parent": parent, "children": [], "message": message}
-        if parent:
-            mapping[parent]["children"].append(id)
-        parent = id
-    return {"id": f"chat-{number}", "title": f"Chat {number}", "current_node": parent, "mapping": mapping}
-
-
-def write_export(path, size):
+def conversations(count):
+    """Lists of messages: short questions and long answers."""
     prose = " ".join(message["content"] for session in year.load().messages.values() for message in session)
     sentences, rng = [f"{sentence}." for sentence in " ".join(prose.split()).split(". ")], random.Random(0)
-    with (
-        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-        archive.open("conversations.json", "w", force_zip64=True) as file,
-    ):
-        written = number = 0
-        while written < size:
-            written += file.write(
-                (b"," if number else b"[") + json.dumps(conversation(number, sentences, rng)).encode()
-            )
-            number += 1
-        file.write(b"]")
+
+    def message(session_id, at, turn):
+        text = " ".join(rng.choices(sentences, k=rng.randint(1, 30 if turn % 2 else 4)))
+        return {
+            "id": str(uuid.UUID(int=rng.getrandbits(128))),
+            "session_id": session_id,
+            "role": "assistant" if turn % 2 else "user",
+            "content": f"Note {rng.getrandbits(32)}. {text}",
+            "created_at": datetime.fromtimestamp(START + 60 * at + turn, UTC).isoformat(),
+        }
+
+    at = 0
+    while length := min(2 * rng.randint(1, 12), count - at):
+        yield [message(f"chat-{at}", at, turn) for turn in range(length)]
+        at += length
+
+
+def chatgpt(chat):
+    mapping, parent = {}, None
+    for each in chat:
+        message = {
+            "author": {"role": each["role"], "name": None, "metadata": {}},
+            "create_time": datetime.fromisoformat(each["created_at"]).timestamp(),
+            "content": {"content_type": "text", "parts": [each["content"]]},
+            "recipient": "all",
+        }
+        mapping[each["id"]], parent = {"parent": parent, "message": message}, each["id"]
+    return [{"id": chat[0]["session_id"], "title": "A chat", "current_node": parent, "mapping": mapping}]
+
+
+def claude(chat):
+    messages = [
+        {"uuid": each["id"], "sender": each["role"], "created_at": each["created_at"], "content": blocks(each, "text")}
+        for each in chat
+    ]
+    return [{"uuid": chat[0]["session_id"], "name": "A chat", "chat_messages": messages}]
+
+
+def threads(chat):
+    messages = [{"type": "human" if each["role"] == "user" else "ai", **only(each, "id", "content")} for each in chat]
+    return [{"thread_id": chat[0]["session_id"], "values": {"messages": messages}}]
+
+
+def mem0(chat):
+    return [{"memory": each["content"], **only(each, "id", "created_at")} for each in chat]
+
+
+def store_items(chat):
+    return [{"namespace": ["u"], "key": each["id"], "value": only(each, "content")} for each in chat]
+
+
+def openai_items(chat):
+    return [{"type": "message", "role": each["role"], "content": blocks(each, "output_text")} for each in chat]
+
+
+def only(message, *keys):
+    return {key: message[key] for key in keys}
+
+
+def blocks(message, kind):
+    return [{"type": kind, "text": message["content"]}]
+
+
+def as_json(pieces, opening="[", closing="]"):
+    def write(file, chats):
+        file.write(opening)
+        for number, piece in enumerate(piece for chat in chats for piece in pieces(chat)):
+            file.write("," * bool(number) + (piece if isinstance(piece, str) else json.dumps(piece)))
+        file.write(closing)
+
+    return write
+
+
+def chat_store(chat):
+    return [json.dumps({chat[0]["session_id"]: [only(each, "role", "content") for each in chat]})[1:-1]]
+
+
+def write_csv(file, chats):
+    rows = csv.DictWriter(file, ["session_id", "role", "content", "created_at"], extrasaction="ignore")
+    rows.writeheader()
+    rows.writerows(message for chat in chats for message in chat)
+
+
+FORMATS = {
+    "chatgpt": as_json(chatgpt),
+    "claude": as_json(claude),
+    "messages": as_json(list),
+    "csv": write_csv,
+    "mem0": as_json(mem0, '{"results": [', "]}"),
+    "store": as_json(store_items),
+    "threads": as_json(threads),
+    "openai": as_json(openai_items),
+    "llamaindex": as_json(chat_store, '{"store": {', "}}"),
+}
+
+
+def measure(name, count):
+    with tempfile.TemporaryDirectory() as folder:
+        path, store = Path(folder, "export"), Path(folder, "memory.db")
+        with path.open("w", encoding="utf-8", newline="") as file:
+            FORMATS[name](file, conversations(count))
+        command = [
+            sys.executable,
+            "-m",
+            "rawrag",
+            "import",
+            path,
+            "--store",
+            store,
+            "--user",
+            "u",
+            "--no-embed",
+            "--json",
+        ]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            stored, usage = json.load(process.stdout)["stored"], os.wait4(process.pid, 0)[2]
+        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        figures = (
+            stored,
+            path.stat().st_size / 1e6,
+            usage.ru_utime + usage.ru_stime,
+            peak / 1e6,
+            store.stat().st_size / 1e6,
+        )
+        print(f"| {name} | " + " | ".join(f"{figure:,.0f}" for figure in figures) + " |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=int, default=1000, help="of JSON, unpacked")
-    megabytes = parser.parse_args().megabytes
-    with tempfile.TemporaryDirectory() as folder:
-        export, store = Path(folder, "export.zip"), Path(folder, "memory.db")
-        write_export(export, megabytes * 10**6)
-        options = ["--store", store, "--user", "u", "--no-embed", "--json"]
-        start = time.perf_counter()
-        output = subprocess.check_output([sys.executable, "-m", "rawrag", "import", export, *options])
-        seconds, usage, summary = (
-            time.perf_counter() - start,
-            resource.getrusage(resource.RUSAGE_CHILDREN),
-            json.loads(output),
-        )
-        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        print(f"{megabytes:,} MB of JSON: {summary['stored']:,} messages, {summary['waiting']:,} passages")
-        print(f"peak memory {peak / 1e6:,.0f} MB, store {store.stat().st_size / 1e6:,.0f} MB")
-        print(f"{seconds:,.0f} s, of which {usage.ru_utime + usage.ru_stime:,.0f} s on a processor")
+    parser.add_argument("formats", nargs="*", metavar="FORMAT", help=f"{', '.join(FORMATS)}. Default: all")
+    parser.add_argument("--messages", type=int, default=100_000)
+    options = parser.parse_args()
+    print("| Format | Messages | File, MB | Processor time, s | Peak memory, MB | Store, MB |")
+    for name in options.formats or FORMATS:
+        measure(name, options.messages)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ def saved(rows=ROWS, header=("role", "content", "date"), **dialect):
         saved(header=(" Speaker", "MESSAGE ", "Created At", "")).encode(),
         saved([[], ROWS[0], ["", "", ""], ["role", "content", "date"], ROWS[1], ["Total: 2"]]).encode(),
         ('sep=;\n[Chats] of "March;;\n\n' + saved(delimiter=";")).encode(),
+        saved().replace("user", "Ｕｓｅｒ:").encode(),
         zipped({"chats.csv": saved().encode()}),
     ],
     ids=lambda data: str(len(data)),

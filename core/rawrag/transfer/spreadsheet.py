@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
@@ -38,7 +39,9 @@ _HEADINGS = {
     "id": ("id", "message_id"),
     "name": ("name",),
 }
-_ROLES = {"customer": "user", "me": "user", "agent": "assistant"}
+_ROLES = dict.fromkeys(["user", "human", "customer", "me"], "user") | dict.fromkeys(
+    ["assistant", "ai", "bot", "agent"], "assistant"
+)
 _NOT_UTF_8 = 'this is not UTF-8 text. In the spreadsheet, save it as "CSV UTF-8".'
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -57,7 +60,7 @@ def header_in(opening: str) -> Header | None:
             headings = [
                 cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             ]
-            plain = [re.sub(r"[\W_]+", "", heading.lower()) for heading in headings]
+            plain = [_plain(heading) for heading in headings]
             found = {
                 field: [plain.index(each) for name in names if (each := name.replace("_", "")) in plain]
                 for field, names in _HEADINGS.items()
@@ -122,9 +125,13 @@ class Spreadsheet:
             fields["created_at"] = date_in(when, self._day_first)
         return (
             fields
-            | {"role": _ROLES.get(fields["role"].lower(), fields["role"])}
+            | {"role": _ROLES.get(_plain(fields["role"]), fields["role"])}
             | ({"cells": others} if others else {})
         )
+
+
+def _plain(label: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", label).lower())
 
 
 def _checked(line: str) -> str:
