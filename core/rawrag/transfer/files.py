@@ -31,8 +31,9 @@ _WANTED = [_CHATS, _ZIPS, *(re.compile(name, re.IGNORECASE) for name in (r".*\.(
 Documents = Iterator[tuple[str, IO[bytes]]]
 
 
-def documents(source: Path | IO[bytes], name: str) -> Documents:
+def documents(source: Path | IO[bytes], shown_as: str | None = None) -> Documents:
     """Each with a name to show, and open until the next is asked for."""
+    name = shown_as or str(source)
     with reading(name):
         found = _documents(source, name, _Room())
         if not (first := next(found, None)):
