@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from rawrag import models
+from rawrag import models, telemetry
 from rawrag.consolidator import curation
 from rawrag.consolidator.report import LLM, Conflict, Golden, Report
 from rawrag.consolidator.tickets.recall import whole_tickets
@@ -94,6 +94,7 @@ class Memory:
         except BaseException:
             self._close()
             raise
+        telemetry.watch(self, self._database.name, functools.partial(_count_waiting, self._database))
 
     def __repr__(self) -> str:
         return f"Memory({self._database.name!r})"
@@ -108,6 +109,7 @@ class Memory:
         """Writes the buffered uses, and lets go of the store."""
         if self._close.alive:
             self._finish_scrub()
+        telemetry.unwatch(self)
         self._close()
 
     @property
@@ -116,6 +118,7 @@ class Memory:
             raise StoreError("This Memory is closed. Open a new one.")
         return self._database
 
+    @telemetry.measured("add", lambda ids: {"messages": len(ids)})
     def add(
         self,
         messages: Iterable[Message | Mapping[str, Any]],
@@ -136,6 +139,7 @@ class Memory:
                 embed_written(self.database, self.indexer, written)
         return [message.id for message in batch if message.id]
 
+    @telemetry.measured("embed_pending", lambda left: {"waiting": left})
     def embed_pending(self, *, user_id: str | None = None, seconds: float | None = None) -> int:
         """Embeds what has no vector yet, users' words first, for at most that long. Gives the passages left."""
         if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
@@ -144,6 +148,7 @@ class Memory:
         Embedding(self.database, self.indexer, seconds).run(user_ids)
         return sum(self._waiting(user_id).values())
 
+    @telemetry.measured("recall", lambda context: {"tokens": context.tokens, "hits": len(context.hits)})
     def recall(
         self,
         /,
@@ -215,6 +220,7 @@ class Memory:
         with self.database.read() as connection:
             return log.sessions(connection, check_id(user_id, "user_id"))
 
+    @telemetry.measured("forget", lambda count: {"messages": count})
     def forget(self, /, *, user_id: str, dry_run: bool = False, scrub: bool = True, **filters: Any) -> int:
         """Erases what matches, and all that was derived from it; gives how many messages matched.
 
@@ -229,6 +235,7 @@ class Memory:
             self._scrub(wait=True)
         return count
 
+    @telemetry.measured("edit")
     def edit(self, *, user_id: str, message_id: str, content: str) -> None:
         [message] = check_batch([{"role": "user", "content": content}], user_id, None, None)
         with self.erasing(user_id) as writer:
@@ -243,6 +250,7 @@ class Memory:
         """Removes erased text from the store's files. False, with a warning, if an open reader held it up."""
         return self._scrub(wait=True)
 
+    @telemetry.measured("consolidate", lambda report: {"messages": report.archived})
     def consolidate(
         self,
         *,
@@ -402,7 +410,12 @@ def _after_the_commit() -> Iterator[None]:
     try:
         yield
     except StoreError as error:
-        warnings.warn(f"The messages are stored, but not all embedded yet. {error}", RawRAGWarning, stacklevel=4)
+        warnings.warn(f"The messages are stored, but not all embedded yet. {error}", RawRAGWarning, stacklevel=5)
+
+
+def _count_waiting(database: Database) -> int:
+    with database.read() as connection:
+        return sum(passages.count_waiting(connection, None).values())
 
 
 def _close(database: Database, uses: UseBuffer) -> None:

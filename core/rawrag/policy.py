@@ -1,6 +1,7 @@
 """What a consolidation does, and how use and age weigh in a recall."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -49,6 +50,18 @@ class Policy:
             raise InputError("half_life_days, purge_after_days and long_entry_characters must be above 0, or None.")
         if not self.rank_relevance or not self.recency_weight + self.frequency_weight:
             raise InputError("rank_relevance must be above 0, and so must recency_weight or frequency_weight.")
+
+    @classmethod
+    def named(cls, name: str = "default", **changes: Any) -> Self:
+        """By the name that the command and the server use: "default", "tickets" or "knowledge-base"."""
+        makers: dict[str, Callable[..., Self]] = {
+            "default": cls,
+            "tickets": cls.tickets,
+            "knowledge-base": cls.knowledge_base,
+        }
+        if name not in makers:
+            raise InputError(f"Unknown policy {name!r}. The policies are: {', '.join(makers)}.")
+        return makers[name](**changes)
 
     @classmethod
     def tickets(cls, **changes: Any) -> Self:

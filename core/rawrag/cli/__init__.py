@@ -7,7 +7,21 @@ from typing import Annotated
 
 import typer
 
-from rawrag.cli import consolidate, demo, evaluate, forget, mcp, models, search, stats, terminal, transfer
+from rawrag.cli import (
+    consolidate,
+    correct,
+    demo,
+    evaluate,
+    forget,
+    mcp,
+    models,
+    search,
+    serve,
+    show,
+    stats,
+    terminal,
+    transfer,
+)
 from rawrag.errors import InputError, RawRAGError
 
 app = typer.Typer(
@@ -24,11 +38,16 @@ _VERBS: list[tuple[str, Callable[..., None], str]] = [
     ("import", transfer.import_, "import chatgpt.zip --store memory.db --user ada"),
     ("export", transfer.export, "export --store memory.db > backup.jsonl"),
     ("search", search.search, 'search "my usual coffee" --store memory.db --user ada --explain'),
+    ("show", show.show, "show --store memory.db --user ada --session monday"),
+    ("profile", show.profile, "profile --store memory.db --user ada"),
+    ("edit", correct.edit, 'edit "I take my coffee black." --store memory.db --user ada --message m1'),
+    ("pin", correct.pin, "pin --store memory.db --user ada --message m1 --always"),
     ("forget", forget.forget, "forget --store memory.db --user ada --before 2025-01-01"),
     ("consolidate", consolidate.consolidate, "consolidate --store memory.db --policy tickets --dry-run"),
     ("stats", stats.stats, "stats --store memory.db"),
     ("reindex", models.reindex, "reindex --store memory.db --embedder multilingual"),
     ("download", models.download, "download --reranker default"),
+    ("serve", serve.serve, "serve --store memory.db"),
     ("mcp", mcp.mcp, "mcp --store memory.db --user ada"),
 ]
 for _verb, _command, _example in _VERBS:

@@ -1,7 +1,6 @@
 """`rawrag consolidate`."""
 
 import dataclasses
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -50,15 +49,10 @@ def consolidate(
     if (url is None) != (model is None):
         raise InputError("For summaries, give both --url and --model.")
     llm = None if url is None or model is None else Endpoint(url, model)
-    named: dict[str, Callable[..., Policy]] = {
-        "default": Policy,
-        "tickets": Policy.tickets,
-        "knowledge-base": Policy.knowledge_base,
-    }
     changes = options.given(
         half_life_days=half_life_days, min_importance=min_importance, purge_after_days=purge_after_days
     )
-    chosen, entries = named[policy](**changes), _golden(golden, user) if golden else []
+    chosen, entries = Policy.named(policy, **changes), _golden(golden, user) if golden else []
     with options.opened(store) as memory:
         report = memory.consolidate(user_id=user, policy=chosen, llm=llm, now=now, dry_run=dry_run, golden=entries)
     if as_json:

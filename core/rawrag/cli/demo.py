@@ -1,11 +1,14 @@
 """`rawrag demo`: the whole job on a made-up, model-written conversation, which is beside this file."""
 
+import functools
 import tempfile
 import time
 from pathlib import Path
 from typing import Annotated, Any
 
-from rawrag.cli import options, terminal
+import typer
+
+from rawrag.cli import options, serve, terminal
 from rawrag.cli.terminal import counted
 
 CONVERSATION = Path(__file__).with_name("demo.jsonl")
@@ -16,6 +19,8 @@ PRIVATE_SESSION, PRIVATE_QUESTION, PRIVATE_WORD = "locker", "What is the code of
 
 def demo(
     max_tokens: Annotated[int, options.text("--max-tokens", "N", "The budget for the excerpts. Else 350.")] = 350,
+    inspect: Annotated[bool, typer.Option("--serve", help="Open the inspector on it, until Ctrl-C.")] = False,
+    port: serve.Port = serve.PORT,
     as_json: options.Json = False,
 ) -> None:
     """See it work on a made-up conversation.
@@ -23,11 +28,26 @@ def demo(
     It uses a temporary store, and needs no key.
     """
     with tempfile.TemporaryDirectory(prefix="rawrag-demo-") as folder:
+        if inspect:
+            return _serve(Path(folder), port)
         report = _run(Path(folder), max_tokens)
     if as_json:
         terminal.say_json(report)
     else:
         terminal.say(_told(report))
+
+
+def _serve(folder: Path, port: int) -> None:
+    from rawrag.cli.demo_turns import play
+    from rawrag.server.running import Listener
+    from rawrag.transfer import import_file
+
+    listener = Listener(serve.HOST, port)
+    opener = functools.partial(options.opened, str(folder / "made-up-demo.db"), create=True)
+    with opener() as memory:
+        import_file(memory, CONVERSATION, user_id=USER)
+        play(memory, USER)
+    serve.start(listener, opener)
 
 
 def _run(folder: Path, max_tokens: int) -> dict[str, Any]:
@@ -95,4 +115,5 @@ Before   {traces("before")}
 Erased   {counted(report["erased"], "message")}, with memory.forget(user_id={USER!r}, session_id={PRIVATE_SESSION!r})
 After    {traces("after")}
 
-Next, try your own history:  rawrag import --help"""
+Next, look inside:  rawrag demo --serve
+Or try your own history:  rawrag import --help"""

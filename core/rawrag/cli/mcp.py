@@ -12,7 +12,7 @@ def mcp(
     store: options.Store = None,
     max_tokens: options.MaxTokens = None,
     agent: Annotated[str | None, options.text("--agent", "ID", "Mark what is remembered as this agent's.")] = None,
-    read_only: Annotated[bool, typer.Option("--read-only", help="Offer only the tool to search.")] = False,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Offer only the tools that read.")] = False,
 ) -> None:
     """Serve an assistant tools to search, remember and forget.
 

@@ -17,6 +17,10 @@ def search(
     user: options.User,
     store: options.Store = None,
     max_tokens: options.MaxTokens = None,
+    min_score: Annotated[
+        float | None,
+        options.text("--min-score", "P", "Leave out what is less likely, from 0 to 1. 0 fills the budget."),
+    ] = None,
     session: options.Session = None,
     agent: options.Agent = None,
     after: Annotated[str | None, options.text("--after", "DATE", "Only from this date or time on.")] = None,
@@ -39,6 +43,7 @@ def search(
             query,
             user_id=user,
             max_tokens=max_tokens,
+            min_score=min_score,
             now=datetime.now().astimezone() if now is None else now,
             shared=shared or (),
             include_archived=include_archived,
@@ -51,7 +56,7 @@ def search(
             is_known = memory.history(user_id=user, limit=1)
             terminal.note("Nothing matches, or fits the budget." if is_known else options.nothing_stored(user))
     if as_json:
-        terminal.say_json(dataclasses.asdict(context))
+        terminal.say_context(context)
     elif explain:
         for number, hit in enumerate(context.hits, 1):
             terminal.say(_explained(number, hit))

@@ -6,8 +6,12 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import typer
+
+if TYPE_CHECKING:
+    from rawrag import Context
 
 # Control characters but for tab and newline, the marks that reorder text, and half surrogate pairs.
 _OBEYED = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -29,6 +33,10 @@ def note(text: str) -> None:
 
 def say_json(value: object) -> None:
     typer.echo(json.dumps(value, indent=2, default=datetime.isoformat))
+
+
+def say_context(context: "Context") -> None:
+    say_json({"text": context.text, "tokens": context.tokens, "hits": list(map(vars, context.hits))})
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]], *, stderr: bool = False) -> None:

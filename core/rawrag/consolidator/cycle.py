@@ -36,7 +36,7 @@ class Cycle:
         for plan in plans.values():
             report.failures += golden.failures(self.database, self.indexer, plan, entries, make_request)
         if report.failures:
-            warnings.warn(str(report), RawRAGWarning, stacklevel=3)
+            warnings.warn(str(report), RawRAGWarning, stacklevel=4)
             return report
         for user_id in user_ids:
             plan = plans.pop(user_id) if user_id in plans else self._plan(user_id)

@@ -43,4 +43,4 @@ class LLMCalls:
     def warn(self, consequence: str) -> None:
         if self.failures:
             warning = f"The LLM gave no usable answer {self.failures:,} times (last: {self._cause}). {consequence}"
-            warnings.warn(warning, RawRAGWarning, stacklevel=4)
+            warnings.warn(warning, RawRAGWarning, stacklevel=5)

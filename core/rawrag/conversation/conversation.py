@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, Unpack
 
+from rawrag import telemetry
 from rawrag.conversation import chat_format, forgetting, lookups, prompting
 from rawrag.conversation.known import Known
 from rawrag.conversation.prompting import Prompting
@@ -75,6 +76,7 @@ class Conversation:
 
     # The same for the drop-ins, which have translated their framework's messages.
 
+    @telemetry.measured("prompt")
     def prepare(self, thread: Sequence[ThreadMessage], start: int, rules: Rules, around: Circumstances) -> Prompt:
         """`start` is where the open turn begins."""
         if not thread:
@@ -100,6 +102,7 @@ class Conversation:
             self.scope.settings.embed(self.scope.user_id, len(turns(thread)))
         return known
 
+    @telemetry.measured("record")
     def finish(self, thread: Sequence[ThreadMessage], rules: Rules) -> Known:
         scope = self.scope
         with races.begun(), scope.settings.outages():

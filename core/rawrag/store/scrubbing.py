@@ -44,7 +44,7 @@ def settle(database: Database, *, wait: bool = True) -> bool:
             "The erased text is in no result, but an open reader keeps it in the store's files. "
             "It is scrubbed at the next chance, or by scrub().",
             RawRAGWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
     return done
 

@@ -4,7 +4,7 @@ import heapq
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from rawrag.errors import InputError
@@ -21,7 +21,7 @@ from rawrag.transfer.entries import PINS
 _ESCAPED = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def export_lines(memory: Memory, *, user_id: str | None = None) -> Iterator[str]:
+def export_lines(memory: Memory, *, user_id: str | None = None) -> Generator[str, None, None]:
     """The store at one moment, user by user, and each user's messages in order of arrival. Each line has its end."""
     check_optional_id(user_id, "user_id")
     memory.flush_uses()

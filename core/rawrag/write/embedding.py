@@ -74,7 +74,7 @@ class Embedding:
                 f"The embedder failed ({self.failure}). The text is stored and found by keyword, "
                 "and a later call, or embed_pending(), embeds what is left.",
                 RawRAGWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
 
     def _may_go_on(self) -> bool:

@@ -1,0 +1,1 @@
+"""`rawrag serve`: the HTTP API and the inspector. `app.create_app` is the way in."""
