@@ -95,6 +95,12 @@ def test_a_broken_body_is_explained(api, body):
     assert (response.status_code, type(response.json()["detail"])) == (400, str)
 
 
+@pytest.mark.parametrize("zone", ["Europe", "Mars/Olympus", "../x"])
+def test_a_wrong_time_zone_stores_nothing(api, zone):
+    response = api.send_call("prompt", user_id="ada", messages=[COFFEE], time_zone=zone)
+    assert (response.status_code, api.call("users")) == (400, [])
+
+
 def test_a_null_user_is_not_every_user(api):
     assert [api.send_call(name, user_id=None).status_code for name in ("export", "consolidate")] == [400, 400]
 

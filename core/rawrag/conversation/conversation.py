@@ -81,6 +81,7 @@ class Conversation:
         """`start` is where the open turn begins."""
         if not thread:
             return Prompt([])
+        self.scope.settings.now()  # refuses a wrong time zone before anything is stored
         at = thread.index(last_question(thread) or thread[-1])
         with races.begun(), self.scope.settings.outages():
             for _ in range(MOST_TRIES):

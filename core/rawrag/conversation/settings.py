@@ -137,7 +137,7 @@ class Settings:
     def now(self) -> datetime:
         try:
             return datetime.now(ZoneInfo(self.time_zone) if self.time_zone else UTC)
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, OSError, TypeError, ValueError):
             raise InputError("time_zone must be an IANA name, such as 'Europe/Lisbon'.") from None
 
     @contextlib.contextmanager
