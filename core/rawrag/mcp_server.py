@@ -48,8 +48,8 @@ def server(
 
     def search(
         query: Annotated[str, Field(description=tools.QUERY_DESCRIPTION)],
-        after: Annotated[str, Field(description=AFTER_DESCRIPTION)] = "",
-        before: Annotated[str, Field(description=BEFORE_DESCRIPTION)] = "",
+        after: Annotated[str | None, Field(description=AFTER_DESCRIPTION)] = None,
+        before: Annotated[str | None, Field(description=BEFORE_DESCRIPTION)] = None,
     ) -> str:
         with _explained():
             return tools.search_text(
@@ -88,7 +88,7 @@ def server(
     return app
 
 
-def _local(text: str, what: str) -> datetime | None:
+def _local(text: str | None, what: str) -> datetime | None:
     """In this machine's zone unless it names one, since that is how `remember` dates a message."""
     if not text:
         return None

@@ -16,8 +16,16 @@ function done(text) {
 
 function choice(name, options, chosen, onchange) {
   const option = ([value, label, detail]) =>
-    h("label", h("input", { type: "radio", name, value, checked: value === chosen }), h("span", label, h("small", detail)));
-  return h("fieldset.choice", { "aria-label": name, onchange: ({ target }) => onchange(target.value) }, options.map(option));
+    h(
+      "label",
+      h("input", { type: "radio", name, value, checked: value === chosen }),
+      h("span", label, h("small", detail)),
+    );
+  return h(
+    "fieldset.choice",
+    { "aria-label": name, onchange: ({ target }) => onchange(target.value) },
+    options.map(option),
+  );
 }
 
 /** It always starts from the stored text, so that neither a mask nor a shortened copy can be saved. */
@@ -25,7 +33,11 @@ export async function edit(message) {
   const named = { user_id: message.user_id, message_id: message.id };
   const { text } = await look("message", { ...named, reveal: true });
   const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && field.form.requestSubmit();
-  const field = h("textarea", { "aria-label": "Text", rows: 8, required: true, autofocus: true, spellcheck: "false", dir: "auto", onkeydown }, text);
+  const field = h(
+    "textarea",
+    { "aria-label": "Text", rows: 8, required: true, autofocus: true, spellcheck: "false", dir: "auto", onkeydown },
+    text,
+  );
   const opened = field.value; // a browser has changed its line ends
   dialog({
     title: "Edit this message",
@@ -33,7 +45,10 @@ export async function edit(message) {
     confirm: "Save",
     async act() {
       if (field.value === opened) return;
-      await call("edit", { ...named, content: text.includes("\r\n") ? field.value.replaceAll("\n", "\r\n") : field.value });
+      await call("edit", {
+        ...named,
+        content: text.includes("\r\n") ? field.value.replaceAll("\n", "\r\n") : field.value,
+      });
       done("Saved, and the old text is erased.");
     },
   });
@@ -51,7 +66,9 @@ export function pin(message) {
     body: choice("Pin", options, level, (value) => (level = value)),
     confirm: "Save",
     async act() {
-      await (level === "none" ? call("unpin", selecting(message)) : call("pin", { ...selecting(message), always: level === "always" }));
+      await (level === "none"
+        ? call("unpin", selecting(message))
+        : call("pin", { ...selecting(message), always: level === "always" }));
       done(level === "none" ? "Unpinned." : "Pinned.");
     },
   });
@@ -86,7 +103,8 @@ export async function forget(user_id, extent, id = "") {
     danger: true,
     async act() {
       if (!preview) throw new Error("Nothing was erased, since what would go hasn't been shown.");
-      if (typed && typed.value.replace(/\s/g, "") !== user_id.replace(/\s/g, "")) throw new Error("That is not this user's id.");
+      if (typed && typed.value.replace(/\s/g, "") !== user_id.replace(/\s/g, ""))
+        throw new Error("That is not this user's id.");
       const erased = `Erased ${counted((await call("forget", preview.arguments)) + preview.derived, "message")}.`;
       if (extent === "exchange" || extent === "message") return done(erased);
       toast(erased);
@@ -96,7 +114,8 @@ export async function forget(user_id, extent, id = "") {
 }
 
 function listed({ count, derived, messages }) {
-  const row = (each) => h("li", h("span.about", h("bdi", speaker(each)), h("bdi", day(each.created_at))), h("span.said", words(each.text)));
+  const row = (each) =>
+    h("li", h("span.about", h("bdi", speaker(each)), h("bdi", day(each.created_at))), h("span.said", words(each.text)));
   return [
     h(
       "p",
@@ -104,7 +123,12 @@ function listed({ count, derived, messages }) {
       " will be erased. This can't be undone.",
       derived > 0 && ` That includes ${number(derived)} that repeat or summarise the rest.`,
     ),
-    h("ul", { tabindex: 0 }, messages.map(row), count > messages.length && h("li.note", `and ${number(count - messages.length)} more`)),
+    h(
+      "ul",
+      { tabindex: 0 },
+      messages.map(row),
+      count > messages.length && h("li.note", `and ${number(count - messages.length)} more`),
+    ),
   ];
 }
 

@@ -5,7 +5,11 @@ import { problem } from "./parts.js";
 export function dialog({ title, body, confirm, act, danger = false, wide = false }) {
   const trouble = h("div");
   const submit = act && h(danger ? "button.primary.danger" : "button.primary", confirm);
-  const cancel = h("button", { type: "button", onclick: () => element.close(), autofocus: danger || !act }, act ? "Cancel" : "Close");
+  const cancel = h(
+    "button",
+    { type: "button", onclick: () => element.close(), autofocus: danger || !act },
+    act ? "Cancel" : "Close",
+  );
 
   async function onsubmit(event) {
     event.preventDefault();

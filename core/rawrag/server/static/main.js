@@ -46,18 +46,24 @@ function drawBar(view, parameters) {
   const steps = [["Users", address("")]];
   if (VIEWS.has(view)) steps.push([parameters.user, address("user", { user: parameters.user })]);
   if (view === "session") steps.push([sessionName(parameters.session), location.hash]);
-  fill(document.querySelector("#trail"), steps.map(([name, href]) => [icon("next"), h("a", { href }, h("bdi", name))]));
+  fill(
+    document.querySelector("#trail"),
+    steps.map(([name, href]) => [icon("next"), h("a", { href }, h("bdi", name))]),
+  );
   fill(
     document.querySelector("#status"),
     server.read_only && badge("Read-only", "eye"),
-    server.store && h("span.store", { title: `${server.store}\nrawrag ${server.version}` }, server.store.split("/").pop()),
+    server.store &&
+      h("span.store", { title: `${server.store}\nrawrag ${server.version}` }, server.store.split("/").pop()),
     iconButton("Switch between light and dark", "theme", switchTheme),
   );
   document.title = view === "session" ? "Session · rawrag" : "rawrag"; // a browser's history keeps titles
 }
 
 function switchTheme() {
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = root.dataset.theme
+    ? root.dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   root.dataset.theme = localStorage["rawrag-theme"] = isDark ? "light" : "dark";
 }
 
@@ -77,7 +83,10 @@ function onKey(event) {
 
 root.dataset.theme = localStorage["rawrag-theme"] ?? "";
 history.scrollRestoration = "manual"; // the browser would do it before the view is there
-addEventListener("click", (event) => event.target.closest("a[href^='#']") && history.replaceState({ top: scrollY }, ""));
+addEventListener(
+  "click",
+  (event) => event.target.closest("a[href^='#']") && history.replaceState({ top: scrollY }, ""),
+);
 addEventListener("hashchange", () => {
   document.querySelector("dialog")?.close();
   draw();

@@ -68,13 +68,24 @@ export function quote(said, reader, lead) {
     "a.quote",
     { href: whereSaid(said) },
     lead,
-    h("span.quoted", h("span.said", { dir: "auto" }, words(said.text.trim())), h("span.about", about.map((each) => h("bdi", each)))),
+    h(
+      "span.quoted",
+      h("span.said", { dir: "auto" }, words(said.text.trim())),
+      h(
+        "span.about",
+        about.map((each) => h("bdi", each)),
+      ),
+    ),
   );
 }
 
 export function block(text) {
   const copy = () => navigator.clipboard.writeText(text).then(() => toast("Copied."));
-  return h("div.block", h("pre", { tabindex: 0 }, text), navigator.clipboard && iconButton("Copy the block", "copy", copy));
+  return h(
+    "div.block",
+    h("pre", { tabindex: 0 }, text),
+    navigator.clipboard && iconButton("Copy the block", "copy", copy),
+  );
 }
 
 /** Keeps an element filled by `load`. Of several updates only the last shows, however the answers arrive. */

@@ -19,7 +19,15 @@ export function activity(days, choose) {
   const bars = counts.map((count, at) => {
     const label = `${[...new Set(ends(at))].map(day).join(" to ")}: ${counted(count, "message")}`;
     const onclick = () => choose(ends(at)[1]);
-    return h("button", { type: "button", title: label, "aria-label": label, disabled: !count, tabindex: at ? -1 : 0, "--height": count / most, onclick });
+    return h("button", {
+      type: "button",
+      title: label,
+      "aria-label": label,
+      disabled: !count,
+      tabindex: at ? -1 : 0,
+      "--height": count / most,
+      onclick,
+    });
   });
   function onkeydown({ key, target }) {
     const used = bars.filter((bar) => !bar.disabled);

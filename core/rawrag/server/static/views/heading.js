@@ -6,7 +6,8 @@ import { avatar, button } from "../parts.js";
 
 /** The top of a user's pages. */
 export function heading(user, chosen) {
-  const tab = (view, label) => h("a", { href: address(view, { user }), "aria-current": view === chosen && "page" }, label);
+  const tab = (view, label) =>
+    h("a", { href: address(view, { user }), "aria-current": view === chosen && "page" }, label);
   return [
     h(
       "header.heading",

@@ -17,7 +17,11 @@ const ARCHIVED = {
 
 export function message(said, isTarget) {
   const classes = [said.kind, isTarget && "target", (said.abandoned || said.archived) && "aside"].filter(Boolean);
-  const time = h("button.time", { type: "button", title: "Id, date and metadata", onclick: attempt(() => details(said)) }, clock(said.created_at));
+  const time = h(
+    "button.time",
+    { type: "button", title: "Id, date and metadata", onclick: attempt(() => details(said)) },
+    clock(said.created_at),
+  );
   return h(
     `article.message.${classes.join(".")}`,
     { tabindex: -1, "data-item": true, "data-id": said.id },
@@ -34,7 +38,9 @@ function badges({ agent_id, pin, abandoned, edited, archived }) {
     pin && badge(pin === "always" ? "Pinned in every context" : "Pinned", "pin", ".accent"),
     abandoned && badge("Abandoned branch", "branch"),
     edited && badge("Edited", "edit"),
-    archived?.kept ? h("a", { href: whereSaid({ ...archived.kept, span: null }), title: "See what took its place" }, mark) : mark,
+    archived?.kept
+      ? h("a", { href: whereSaid({ ...archived.kept, span: null }), title: "See what took its place" }, mark)
+      : mark,
   ];
 }
 
@@ -63,8 +69,15 @@ function bubble(said) {
     fill(
       element,
       length ? h("p.said", { dir: "auto" }, content) : h("p.note", "No text"),
-      length > span[1] && button(`Show ${counted(length - span[1], "more character")}`, null, () => load(false), ".quiet"),
-      said.secrets > 0 && button(`${revealed ? "Mask" : "Reveal"} ${counted(said.secrets, "secret")}`, "eye", () => load(!revealed), ".quiet"),
+      length > span[1] &&
+        button(`Show ${counted(length - span[1], "more character")}`, null, () => load(false), ".quiet"),
+      said.secrets > 0 &&
+        button(
+          `${revealed ? "Mask" : "Reveal"} ${counted(said.secrets, "secret")}`,
+          "eye",
+          () => load(!revealed),
+          ".quiet",
+        ),
     );
   }
   show(said, false);
@@ -73,5 +86,11 @@ function bubble(said) {
 
 function details({ id, created_at, role, agent_id, metadata }) {
   const rows = Object.entries({ Id: id, Date: created_at, Role: role, Agent: agent_id, Metadata: metadata });
-  dialog({ title: "This message", body: h("dl.details", rows.map(([name, value]) => value && [h("dt", name), h("dd", value)])) });
+  dialog({
+    title: "This message",
+    body: h(
+      "dl.details",
+      rows.map(([name, value]) => value && [h("dt", name), h("dd", value)]),
+    ),
+  });
 }

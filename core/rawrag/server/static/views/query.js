@@ -28,7 +28,13 @@ export async function query({ user, q = "", budget = server.max_tokens ?? USUAL_
     stops = [...new Set([...stops, asked[name]])].sort((a, b) => (a ?? -1) - (b ?? -1));
     const shown = h("span");
     const oninput = () => (change({ [name]: stops[input.value] }), show());
-    const input = h("input", { type: "range", "aria-label": label, max: stops.length - 1, value: stops.indexOf(asked[name]), oninput });
+    const input = h("input", {
+      type: "range",
+      "aria-label": label,
+      max: stops.length - 1,
+      value: stops.indexOf(asked[name]),
+      oninput,
+    });
     const show = () => (input.ariaValueText = shown.textContent = describe(asked[name]));
     show();
     return h("label.slider", h("span", label, shown), input);
@@ -38,7 +44,13 @@ export async function query({ user, q = "", budget = server.max_tokens ?? USUAL_
   box.control.autofocus = true;
   const onchange = ({ target }) => change({ archived: target.checked ? 1 : null });
   const fromNow = () => (change({ asOf: null }), moment.remove(), box.control.focus());
-  const moment = asOf && h("p.filter", `From what was said before ${day(asOf)}, ${clock(asOf)}`, button("Ask as of now", null, fromNow, ".quiet"));
+  const moment =
+    asOf &&
+    h(
+      "p.filter",
+      `From what was said before ${day(asOf)}, ${clock(asOf)}`,
+      button("Ask as of now", null, fromNow, ".quiet"),
+    );
   await results.now();
   return [
     heading(user, "query"),
@@ -46,8 +58,14 @@ export async function query({ user, q = "", budget = server.max_tokens ?? USUAL_
       "div.card.asking",
       box,
       slider("budget", "Budget", BUDGETS, (value) => `${number(value)} tokens`),
-      slider("floor", "Floor", [null, ...FLOORS], (value) => (value === null ? "the default" : value ? `a score of ${value}` : "none: fill the budget")),
-      h("label.check", h("input", { type: "checkbox", checked: Boolean(archived), onchange }), "Search the archive too"),
+      slider("floor", "Floor", [null, ...FLOORS], (value) =>
+        value === null ? "the default" : value ? `a score of ${value}` : "none: fill the budget",
+      ),
+      h(
+        "label.check",
+        h("input", { type: "checkbox", checked: Boolean(archived), onchange }),
+        "Search the archive too",
+      ),
     ),
     moment,
     results.element,
@@ -55,8 +73,20 @@ export async function query({ user, q = "", budget = server.max_tokens ?? USUAL_
 }
 
 async function recalled(user, { q, budget, floor, archived, asOf }, signal) {
-  if (!q.trim()) return empty("See what a model would get", "Type a question or a task. Nothing is stored, and it counts as no use.");
-  const body = { user_id: user, query: q, now: asOf, before: asOf, include_archived: Boolean(archived), explain: true, record_use: false };
+  if (!q.trim())
+    return empty(
+      "See what a model would get",
+      "Type a question or a task. Nothing is stored, and it counts as no use.",
+    );
+  const body = {
+    user_id: user,
+    query: q,
+    now: asOf,
+    before: asOf,
+    include_archived: Boolean(archived),
+    explain: true,
+    record_use: false,
+  };
   const [context, wider] = await Promise.all([
     call("recall", { ...body, max_tokens: budget, min_score: floor }, signal),
     call("recall", { ...body, max_tokens: budget + USUAL_BUDGET, min_score: 0 }, signal),
@@ -64,16 +94,33 @@ async function recalled(user, { q, budget, floor, archived, asOf }, signal) {
   const missed = wider.hits.filter((hit) => !context.hits.some((other) => overlap(hit, other))).slice(0, RUNNERS_UP);
   const largest = Math.max(...[...context.hits, ...missed].flatMap((hit) => Object.values(hit.signals).map(Math.abs)));
   const card = (hit, open) =>
-    h("li.card.hit", { tabindex: -1, "data-item": true }, quote(hitAsSaid(hit), user, score(hit.score)), signals(hit.signals, largest, open));
+    h(
+      "li.card.hit",
+      { tabindex: -1, "data-item": true },
+      quote(hitAsSaid(hit), user, score(hit.score)),
+      signals(hit.signals, largest, open),
+    );
   return h(
     "div.two-columns.even",
     h(
       "section.stack",
-      h("header.section", h("h2", { role: "status" }, counted(context.hits.length, "hit")), h("span.note", "Best first")),
-      context.hits.length ? h("ol.hits", context.hits.map((hit, at) => card(hit, at < EXPLAINED))) : empty("Nothing is likely enough, or fits the budget"),
+      h(
+        "header.section",
+        h("h2", { role: "status" }, counted(context.hits.length, "hit")),
+        h("span.note", "Best first"),
+      ),
+      context.hits.length
+        ? h(
+            "ol.hits",
+            context.hits.map((hit, at) => card(hit, at < EXPLAINED)),
+          )
+        : empty("Nothing is likely enough, or fits the budget"),
       missed.length > 0 && [
         h("header.section", h("h2", "Left out"), h("span.note", "Under the floor, or past the budget")),
-        h("ol.hits.missed", missed.map((hit) => card(hit, false))),
+        h(
+          "ol.hits.missed",
+          missed.map((hit) => card(hit, false)),
+        ),
       ],
     ),
     h(
@@ -81,7 +128,11 @@ async function recalled(user, { q, budget, floor, archived, asOf }, signal) {
       h(
         "header.section",
         h("h2", "What the model gets"),
-        h("span.note.usage", { "--used": context.tokens / budget }, `${number(context.tokens)} of ${number(budget)} tokens`),
+        h(
+          "span.note.usage",
+          { "--used": context.tokens / budget },
+          `${number(context.tokens)} of ${number(budget)} tokens`,
+        ),
       ),
       context.text ? block(context.text) : empty("Nothing", "The prompt would be left as it is."),
     ),

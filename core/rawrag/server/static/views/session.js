@@ -8,7 +8,11 @@ import { message } from "./message.js";
 
 export async function session({ user, session = "", start = 0, at, span }) {
   const page = await look("session", { user_id: user, session_id: session, start: Number(start) || 0, around: at });
-  if (!page.total) return empty("This session has no messages", h("a", { href: address("user", { user }) }, "See the user's other sessions"));
+  if (!page.total)
+    return empty(
+      "This session has no messages",
+      h("a", { href: address("user", { user }) }, "See the user's other sessions"),
+    );
 
   const target = page.messages.find((each) => each.id === at);
   if (target && /^\d+-\d+$/.test(span)) {
@@ -22,10 +26,17 @@ export async function session({ user, session = "", start = 0, at, span }) {
     h(
       "header.heading",
       h("div", h("h1", h("bdi", sessionName(session))), h("p.note", counted(page.total, "message"))),
-      !server.read_only && h("div.buttons", button("Forget session", "erase", () => forget(user, "session", session), ".danger")),
+      !server.read_only &&
+        h(
+          "div.buttons",
+          button("Forget session", "erase", () => forget(user, "session", session), ".danger"),
+        ),
     ),
     pages(),
-    h("div.chat", page.messages.map((each, i) => [days[i] !== days[i - 1] && h("h2.day", days[i]), message(each, each === target)])),
+    h(
+      "div.chat",
+      page.messages.map((each, i) => [days[i] !== days[i - 1] && h("h2.day", days[i]), message(each, each === target)]),
+    ),
     pages(),
   );
 }

@@ -10,10 +10,15 @@ export function signals(values, largest, open) {
   if (!sorted.length) return null;
   const rows = sorted.slice(0, SHOWN);
   const rest = sorted.slice(SHOWN);
-  if (rest.length) rows.push(rest.length > 1 ? [`${rest.length} others`, rest.reduce((sum, [, value]) => sum + value, 0)] : rest[0]);
+  if (rest.length)
+    rows.push(rest.length > 1 ? [`${rest.length} others`, rest.reduce((sum, [, value]) => sum + value, 0)] : rest[0]);
   const row = ([name, value]) => [
     h("dt", { title: name }, name.replaceAll("_", " ")),
-    h(value < 0 ? "dd.against" : "dd", { "--size": Math.min(1, Math.abs(value) / largest) }, `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`),
+    h(
+      value < 0 ? "dd.against" : "dd",
+      { "--size": Math.min(1, Math.abs(value) / largest) },
+      `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`,
+    ),
   ];
   return h("details.signals", { open }, h("summary", icon("next"), "Why"), h("dl", rows.map(row)));
 }

@@ -32,7 +32,12 @@ export async function user({ user, search = "", until, start = 0 }) {
       "div.two-columns",
       h(
         "div.stack",
-        h("section.card.summary", { "aria-label": "Activity" }, figures(stats), activity(stats.days, (until) => change({ until }))),
+        h(
+          "section.card.summary",
+          { "aria-label": "Activity" },
+          figures(stats),
+          activity(stats.days, (until) => change({ until })),
+        ),
         h("section.stack.sessions", h("header.section", h("h2", "Sessions"), box), sessions.element),
       ),
       h("aside.card.profile", h("h2", "Profile"), facts.element),
@@ -41,14 +46,24 @@ export async function user({ user, search = "", until, start = 0 }) {
 }
 
 function figures(stats) {
-  const labels = { messages: "Messages", sessions: "Sessions", pinned: "Pinned", archived: "Archived", erased: "Erased" };
+  const labels = {
+    messages: "Messages",
+    sessions: "Sessions",
+    pinned: "Pinned",
+    archived: "Archived",
+    erased: "Erased",
+  };
   if (stats.waiting) labels.waiting = "Passages to embed";
-  return h("dl.figures", Object.entries(labels).map(([name, label]) => h("div", h("dt", label), h("dd", number(stats[name])))));
+  return h(
+    "dl.figures",
+    Object.entries(labels).map(([name, label]) => h("div", h("dt", label), h("dd", number(stats[name])))),
+  );
 }
 
 async function profile(user) {
   const excerpts = await look("profile", { user_id: user });
-  if (!excerpts.length) return empty("Nothing lasting yet", "Standing instructions, pins and lasting facts are shown here.");
+  if (!excerpts.length)
+    return empty("Nothing lasting yet", "Standing instructions, pins and lasting facts are shown here.");
   const group = ([always, title]) => {
     const chosen = excerpts.filter((each) => each.always === always);
     return chosen.length > 0 && [h("h3", title), chosen.map((each) => quote(each, user))];
@@ -64,14 +79,25 @@ async function timeline(user, { search, until, start }, change, signal) {
       "a.session-row",
       { href: address("session", { user, session: each.session_id }), "data-item": true },
       h("time", shortDay(each.last)),
-      h("span.quoted", h("bdi.name", sessionName(each.session_id)), h("span.opening", { dir: "auto" }, words(each.opening))),
+      h(
+        "span.quoted",
+        h("bdi.name", sessionName(each.session_id)),
+        h("span.opening", { dir: "auto" }, words(each.opening)),
+      ),
       h("span.count", counted(each.messages, "message")),
     );
   const go = (start) => change({ start }).then(() => document.querySelector(".session-row")?.focus());
   return [
-    until && h("p.filter", `Begun by ${day(until)}`, button("Show all", null, () => change({ until: null }), ".quiet")),
+    until &&
+      h(
+        "p.filter",
+        `Begun by ${day(until)}`,
+        button("Show all", null, () => change({ until: null }), ".quiet"),
+      ),
     !total && empty("No session matches"),
-    [...Map.groupBy(sessions, (each) => month(each.last))].map(([name, rows]) => h("div.month", h("h3", name), rows.map(row))),
+    [...Map.groupBy(sessions, (each) => month(each.last))].map(([name, rows]) =>
+      h("div.month", h("h3", name), rows.map(row)),
+    ),
     pager(start, sessions.length, total, server.page, go),
   ];
 }

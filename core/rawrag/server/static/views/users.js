@@ -20,7 +20,13 @@ export async function users({ search = "", start = 0 }) {
     const { total, users } = await look("users", { search, start }, signal);
     count.textContent = search ? `${counted(total, "user")} found` : `${counted(total, "user")}, by latest activity`;
     if (!total && search) return empty("No user's id holds that");
-    if (!total) return empty("Nothing is stored yet", "Add messages through the API, or bring a history with ", h("code", "rawrag import"), ".");
+    if (!total)
+      return empty(
+        "Nothing is stored yet",
+        "Add messages through the API, or bring a history with ",
+        h("code", "rawrag import"),
+        ".",
+      );
     const go = (to) => (location.hash = address("", { search: search || null, start: to || null }));
     return [h("div.card.rows", users.map(row)), pager(start, users.length, total, server.page, go)];
   });
