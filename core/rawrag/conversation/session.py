@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from rawrag.conversation import prompting
+from rawrag.conversation import open_prompts, prompting
 from rawrag.conversation.conversation import Conversation
 from rawrag.conversation.parts import without_excerpts
 from rawrag.conversation.recording import Rules, record
@@ -133,6 +133,7 @@ class Session:
             known = (self._conversation.finish if is_finished else self._conversation.store)(thread, rules)
         if (node := known.node(said[0])) and said[0].role == "user":
             said[0].id, said[0].parts = node.id, None  # a retry goes by the id of its first copy
+            open_prompts.let_go(prompting.turn_key(self.scope, said, 0))
             if asked and (given := asked[1].record) and not node.erased and self.scope.settings.remember is not False:
                 prompting.save(self.scope, replace(given, place=node.place), (), asked[1].epoch)
         # The answer's thinking is bound to steps that no later request will have as they were.
