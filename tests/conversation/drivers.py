@@ -114,7 +114,7 @@ class Plain(Chat):
         settings = Settings(self.memory)
         functions = {
             "look": look,
-            "search_memory": lambda query: tools.search_text(settings.changed(**options), "u1", query),
+            "search_memory": lambda query: tools.search_text(settings, "u1", query),
             "forget_memory": lambda ids: tools.forget_text(settings, "u1", ids),
         }
         while thread[-1]["role"] != "assistant":
@@ -211,7 +211,7 @@ class LlamaIndex(Chat):
         async def turn():
             await FunctionAgent(llm=Model(), tools=own, streaming=False).run(text, history, self.window(**options))
 
-        own = [look, *llamaindex_rawrag.memory_tools(self.memory, user_id="u1", **options)]
+        own = [look, *llamaindex_rawrag.memory_tools(self.memory, user_id="u1")]
         asyncio.run(turn())
         self.state = self.window().get_all()
 

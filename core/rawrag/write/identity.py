@@ -55,6 +55,10 @@ class Recogniser:
         """`asking` is the position of a question that is being put, and `after` what came before the first claim."""
         self._claims, self._asking, self._session = claims, asking, session_key(self.session_id)
         self._found = [self._by_id(at) for at in range(len(claims))]
+        # In a thread whose ids last, a message with an id of its own isn't the erased one that it happens to resemble.
+        self._ids_last = any(
+            node and node.id == claim.id for node, claim in zip(self._found[: asking or 0], claims, strict=False)
+        )
         self._by_format_1_ids()
         if asking is not None and not self._found[asking]:
             self._found[asking] = self._still_open(asking)
@@ -102,7 +106,7 @@ class Recogniser:
         session = reversed(self.ledger.of_session(self.session_id))
         questions = (node for node in session if node.kind == "user" and not node.abandoned)
         for node in itertools.islice(questions, OPEN_QUESTIONS if under_way else 1):
-            if _fits(node, claim) and (under_way or node.digest == claim.digest) and not node.is_answered:
+            if self._fits(node, claim) and (under_way or node.digest == claim.digest) and not node.is_answered:
                 return node
         return None
 
@@ -111,7 +115,7 @@ class Recogniser:
             at -= 1
             # Last, the node itself: a question that was put twice is stored once.
             candidates = (*_before(node), node) if node.kind == "user" else _before(node)
-            self._found[at] = next((each for each in candidates if _fits(each, self._claims[at])), None)
+            self._found[at] = next((each for each in candidates if self._fits(each, self._claims[at])), None)
             self._used.add(self._found[at])
 
     def _follow_runs(self, last: Node | None) -> None:
@@ -133,14 +137,19 @@ class Recogniser:
 
     def _successor(self, node: Node, claim: Claim, exactly: bool = False) -> Node | None:
         """Callers leave tool steps out, so it may be further down the same exchange."""
-        if len(node.children) == 1 and (only := node.children[0]).digest == claim.digest and _fits(only, claim):
+        if len(node.children) == 1 and (only := node.children[0]).digest == claim.digest and self._fits(only, claim):
             return only if self._is_free(only) else None
         nearest = (child for each in (node, *itertools.islice(node.replies(), MOST_SKIPPED)) for child in each.children)
-        fitting = (each for each in nearest if _fits(each, claim) and self._is_free(each))
+        fitting = (each for each in nearest if self._fits(each, claim) and self._is_free(each))
         if exactly:
             fitting = (each for each in fitting if each.digest == claim.digest)
         return min(
             fitting, key=lambda each: (each.erased, each.abandoned, each.parent is not node, -each.place), default=None
+        )
+
+    def _fits(self, node: Node, claim: Claim) -> bool:
+        return (
+            _same_text(node, claim) and _dates_agree(node, claim) and not (node.erased and claim.id and self._ids_last)
         )
 
     def _is_free(self, node: Node) -> bool:
@@ -165,7 +174,7 @@ class Recogniser:
         if not at:
             roots = ledger.pairs.get(bytes([fingerprint(claim.digest)]), ())
             nodes += (node for node in roots if stop == 1 or node.session == self._session)
-        starts = [node for node in dict.fromkeys(nodes) if _fits(node, claim) and self._is_free(node)]
+        starts = [node for node in dict.fromkeys(nodes) if self._fits(node, claim) and self._is_free(node)]
         return starts[:MOST_STARTS] + starts[MOST_STARTS:][-MOST_STARTS:]
 
     def _run(self, start: Node, at: int, stop: int) -> list[Node]:
@@ -180,7 +189,8 @@ class Recogniser:
             return False
         is_whole = at + size == stop or not run[-1].children
         is_own, opens = first.session == self._session, all_known and not first.parent
-        if not (size >= SURE_RUN or opens or (is_whole and size >= (2 if not at else 3))):
+        ends_its_session = is_own and not run[-1].children and not first.erased
+        if not (size >= SURE_RUN or opens or (is_whole and size >= (3 if at and not ends_its_session else 2))):
             return False
         if any(node.digest == claim.digest for node, claim in zip(run, self._claims[at : at + size], strict=True)):
             return True
@@ -222,7 +232,3 @@ def _same_date(node: Node, claim: Claim) -> bool:
 
 def _dates_agree(node: Node, claim: Claim) -> bool:
     return node.date_check is None or claim.date_check is None or node.date_check == claim.date_check
-
-
-def _fits(node: Node, claim: Claim) -> bool:
-    return _same_text(node, claim) and _dates_agree(node, claim)
