@@ -55,7 +55,6 @@ class Recogniser:
         """`asking` is the position of a question that is being put, and `after` what came before the first claim."""
         self._claims, self._asking, self._session = claims, asking, session_key(self.session_id)
         self._found = [self._by_id(at) for at in range(len(claims))]
-        # In a thread whose ids last, a message with an id of its own isn't the erased one that it happens to resemble.
         self._ids_last = any(
             node and node.id == claim.id for node, claim in zip(self._found[: asking or 0], claims, strict=False)
         )
@@ -148,9 +147,9 @@ class Recogniser:
         )
 
     def _fits(self, node: Node, claim: Claim) -> bool:
-        return (
-            _same_text(node, claim) and _dates_agree(node, claim) and not (node.erased and claim.id and self._ids_last)
-        )
+        """Where ids last, a reply with a new one only resembles an erased reply. A question may be a retry."""
+        is_another = self._ids_last and claim.id and node.erased and node.kind != "user"
+        return _same_text(node, claim) and _dates_agree(node, claim) and not is_another
 
     def _is_free(self, node: Node) -> bool:
         in_scope = self.anywhere or node.erased or node.session == self._session
