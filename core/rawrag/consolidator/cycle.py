@@ -89,6 +89,7 @@ class Cycle:
             changed = [record for place, record in plan.outcome().items() if record is not plan.records.get(place)]
             archive.save(writer.connection, [_placed(r, writer.next_place) for r in changed if r.place < PROVISIONAL])
             if plan.summaries:
+                writer.erasures = []  # their sources are still there, so no erasure since the run began covers them
                 writer.append([_placed(r, writer.next_place) for r in changed if r.place >= PROVISIONAL])
             if erased := plan.erased():
                 writer.erase(erased)

@@ -15,6 +15,7 @@ from rawrag.store.schema import erased, messages, tombstones
 from rawrag.text.digests import digest, fingerprint
 
 DATE_MODULUS = 65_521
+MOST_FINGERPRINTS = 8  # of one message; with many more, any text would fit one of them
 
 # Format 1 made ids of these shapes from a message's text, so they would confirm a guess. A UUID has neither shape.
 _MADE_FROM_TEXT = re.compile(r"[0-9a-f]{13}-[0-9a-f]{16}|(?!.{12}4...[89ab])[0-9a-f]{32}")
@@ -59,7 +60,9 @@ def session_key(session_id: str) -> str:
 
 
 def with_text(former: bytes | None, text: str) -> bytes:
-    return (former or b"") + bytes([fingerprint(digest(text))])
+    """The first text's fingerprint stays, since a caller's own copy is likeliest to be that one."""
+    every = bytes(dict.fromkeys([*(former or b""), fingerprint(digest(text))]))
+    return every[:1] + every[1:][1 - MOST_FINGERPRINTS :]
 
 
 _INSERT = insert(tombstones)

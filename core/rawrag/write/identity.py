@@ -82,10 +82,10 @@ class Recogniser:
         )
         if found := next((node for node in (*own, *others) if node and _same_text(node, claim)), None):
             return found
+        # In the open turn, a question is new under any erased id, and so is a reply under a small one.
+        is_new = at == self._asking or (self._asking is not None and at > self._asking and not is_long)
         for node in filter(None, own):  # with another text now
-            if (is_long or (self.session_id and _dates_agree(node, claim))) and not (
-                node.erased and at == self._asking
-            ):
+            if (is_long or (self.session_id and _dates_agree(node, claim))) and not (node.erased and is_new):
                 return node
         return None
 

@@ -88,7 +88,7 @@ class Threads:
             # Agents that write at once interleave, so a reply goes first to its own agent's open question.
             asked = self._by_agent.get(own)
             node.parent = asked if asked and asked.kind == "user" and node.kind != "user" else session[-1]
-            node.linked = node.sequence == node.parent.sequence
+            node.linked = not node.sequence and node.kind != "user"  # a reply from format 1, which kept no links
         node.question = node if node.kind == "user" else node.parent and node.parent.question
         if node.parent:
             node.parent.children += (node,)

@@ -46,7 +46,7 @@ def write(database: Database, indexer: Indexer, user_id: str, batch: Sequence[Me
             writer.add(batch)
             return Written(user_id, min([first, *(record.place for record in stored)]), None, {})
         now = datetime.now(UTC)
-        records = [StoredMessage.of(each, place, now) for place, each in enumerate(batch, first)]
+        records = _chained(StoredMessage.of(each, place, now) for place, each in enumerate(batch, first))
         log.append(writer.connection, records, writer.state.sequence)
         cuts = [Cut(tuple(Span(first + at, *rest) for at, *rest in spans), terms, rank) for spans, terms, rank in cuts]
         writer.put(cuts)
@@ -115,7 +115,7 @@ class Writer(Reader):
             old = written.get(id) or stored.get(id)
             written[id] = _replacing(old, message) if old else StoredMessage.of(message, self.take_place(), now)
         self.replace([(stored[id], new) for id, new in written.items() if new != stored.get(id, new)])
-        self.append([record for id, record in written.items() if id not in stored])
+        self.append(_chained(record for id, record in written.items() if id not in stored))
 
     def append(self, records: Sequence[StoredMessage]) -> None:
         """Stores new rows, whose places are among those set aside. What a later erasure covers is erased on arrival."""
@@ -208,6 +208,16 @@ class Writer(Reader):
     def _cut(self, records: Sequence[StoredMessage], skip: int = 0) -> None:
         said = {record.place: chunk_input(record) for record in records}
         self.put(with_terms(self.indexer.chunker.cut(list(said.values()), self.indexer.count, skip), said))
+
+
+def _chained(batch: Iterable[StoredMessage]) -> list[StoredMessage]:
+    """What one agent adds to a session at once is a stretch of its thread."""
+    chained: list[StoredMessage] = []
+    for record in batch:
+        before = chained[-1] if chained else None
+        follows = before and (before.session_id, before.agent_id) == (record.session_id, record.agent_id)
+        chained.append(record._replace(parent=before.place) if before and follows else record)
+    return chained
 
 
 def _replacing(old: StoredMessage, message: Message) -> StoredMessage:
