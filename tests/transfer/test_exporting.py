@@ -93,7 +93,7 @@ def test_erased_ids_travel_and_erase_nothing(full, target):
     assert "kept" in [message.content for message in target.history(user_id="u")]
     full.forget(user_id="v")
     _, *marks, _ = map(json.loads, export_lines(full, user_id="v"))
-    assert [set(mark) for mark in marks] == [{"user_id", "erased", "kind", "former"}] * 2
+    assert [set(mark) - {"follows"} for mark in marks] == [{"user_id", "erased", "kind", "former"}] * 2
 
 
 def test_lines_are_readable_and_inert(full):

@@ -210,6 +210,20 @@ def test_new_messages_may_have_the_small_ids_of_erased_ones(memory, is_gone, ses
     assert is_gone("oxglove")
 
 
+@pytest.mark.parametrize("erase", ["forget", "edit"])
+@pytest.mark.parametrize("id", [None, "1"])
+def test_an_erased_question_that_was_never_answered_is_not_in_the_next_prompt(memory, is_gone, erase, id):
+    conversation, failed = memory.conversation(user_id="eve", session_id="s"), said("My code is foxglove.", id=id)
+    conversation.prompt([failed])
+    [stored] = memory.history(user_id="eve")
+    if erase == "forget":
+        memory.forget(user_id="eve")
+    else:
+        memory.edit(user_id="eve", message_id=stored.id, content="My code is private.")
+    prompt = str(conversation.prompt([failed, said("Are you there?")]))
+    assert "foxglove" not in prompt and "Are you there?" in prompt and is_gone("foxglove")
+
+
 def as_in_format_1(memory):
     with memory.database.write() as connection:
         connection.exec_driver_sql("UPDATE rawrag_messages SET sequence = 0, parent = NULL")

@@ -64,6 +64,8 @@ class Prompting:
         self, scope: Scope, thread: Sequence[ThreadMessage], start: int, at: int, known: Known, around: Circumstances
     ) -> None:
         self.scope, self.known, self.around = scope, known, around
+        # A question that got no answer seems to come with the next one. Once it is erased, it is of the past.
+        start = next((each + 1 for each in reversed(range(start, at)) if known.is_erased(thread[each])), start)
         self.before, self.current = thread[:start], list(thread[start:])
         self.question, self.steps, self.key = thread[at], list(thread[at + 1 :]), turn_key(scope, thread, at)
         node = known.node(self.question)
