@@ -110,7 +110,7 @@ def test_interleaved_users_leave_no_word_in_the_files_while_another_process_read
             for user in chance.sample(users, len(users)):
                 text = f"text-{user}-end " * chance.choice([1, 5, 40, 600])
                 message = said(text, name=f"name-{user}-end", metadata={"k": f"meta-{user}-end"})
-                memory.add([message], user_id=user, session_id="s", embed=False)
+                memory.add([message], user_id=user, session_id=f"session-{user}-end", embed=False)
         reader = forked(read)
         for user in gone[:-1]:
             memory.forget(user_id=user, scrub=False)
