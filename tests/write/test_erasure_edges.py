@@ -224,6 +224,20 @@ def test_an_erased_question_that_was_never_answered_is_not_in_the_next_prompt(me
     assert "foxglove" not in prompt and "Are you there?" in prompt and is_gone("foxglove")
 
 
+def test_a_thread_that_is_sent_again_without_its_erased_turns_is_known(memory):
+    thread = []
+    for number in range(4):
+        thread += [said(f"Question {number}?"), said(f"Answer {number}.", "assistant")]
+        chat(memory, "s", thread[:-1], thread[-1])
+    ids = [message.id for message in memory.history(user_id="ada", session_id="s")]
+    memory.forget(user_id="ada", message_ids=ids[2:6])
+    rest = [*thread[:2], *thread[6:], said("And now?"), said("Now this.", "assistant")]
+    memory.conversation(user_id="ada", session_id="s").record(rest)
+    stored = memory.history(user_id="ada", session_id="s")
+    assert [each.content for each in stored if not each.abandoned] == [each["content"] for each in rest]
+    assert len(stored) == len(rest)
+
+
 def as_in_format_1(memory):
     with memory.database.write() as connection:
         connection.exec_driver_sql("UPDATE rawrag_messages SET sequence = 0, parent = NULL")

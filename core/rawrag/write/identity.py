@@ -135,16 +135,19 @@ class Recogniser:
         return at + 1 < len(self._claims) and bool(self._successor(question, self._claims[at + 1]))
 
     def _successor(self, node: Node, claim: Claim, exactly: bool = False) -> Node | None:
-        """Callers leave tool steps out, so it may be further down the same exchange."""
+        """Callers leave out tool steps and erased turns, so it may be further down."""
         if len(node.children) == 1 and (only := node.children[0]).digest == claim.digest and self._fits(only, claim):
             return only if self._is_free(only) else None
         nearest = (child for each in (node, *itertools.islice(node.replies(), MOST_SKIPPED)) for child in each.children)
         fitting = (each for each in nearest if self._fits(each, claim) and self._is_free(each))
         if exactly:
             fitting = (each for each in fitting if each.digest == claim.digest)
-        return min(
+        best = min(
             fitting, key=lambda each: (each.erased, each.abandoned, each.parent is not node, -each.place), default=None
         )
+        # So many may lie there that only the whole text is proof.
+        beyond = (each for each in _past_erased_turns(node) if each.digest == claim.digest and self._fits(each, claim))
+        return best or next(filter(self._is_free, beyond), None)
 
     def _fits(self, node: Node, claim: Claim) -> bool:
         """Where ids last, a reply with a new one only resembles an erased reply. A question may be a retry."""
@@ -219,6 +222,16 @@ def _before(node: Node) -> Iterator[Node]:
         yield (node := node.parent)
         if node.kind == "user":
             return
+
+
+def _past_erased_turns(node: Node) -> Iterator[Node]:
+    """What follows it, up to and with the next questions that are still there."""
+    waiting = list(node.children)
+    for _ in range(MOST_SKIPPED):
+        if not waiting:
+            return
+        yield (each := waiting.pop())
+        waiting += each.children if each.erased or each.kind != "user" else ()
 
 
 def _same_text(node: Node, claim: Claim) -> bool:
