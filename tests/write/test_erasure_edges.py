@@ -238,6 +238,18 @@ def test_a_thread_that_is_sent_again_without_its_erased_turns_is_known(memory):
     assert len(stored) == len(rest)
 
 
+def test_an_erased_message_whose_id_could_be_a_hash_of_it_stays_gone(memory, is_gone):
+    texts = ["Hi.", "Hello.", "What is my code?", "It is foxglove.", "Thanks.", "Welcome."]
+    thread = [said(text, ["user", "assistant"][at % 2], id=f"{at:032x}") for at, text in enumerate(texts)]
+    for stop in (1, 3):
+        chat(memory, "s", thread[:stop], thread[stop])
+    memory.forget(user_id="ada", message_ids=[thread[3]["id"]])
+    conversation = memory.conversation(user_id="ada", session_id="s")
+    assert "oxglove" not in str(conversation.prompt(thread[:5]))
+    conversation.record(thread)
+    assert is_gone("oxglove")
+
+
 def as_in_format_1(memory):
     with memory.database.write() as connection:
         connection.exec_driver_sql("UPDATE rawrag_messages SET sequence = 0, parent = NULL")

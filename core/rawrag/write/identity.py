@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from rawrag.messages import MAX_ID_BYTES
 from rawrag.store.reader import Reader
-from rawrag.store.tombstones import session_key
+from rawrag.store.tombstones import may_outlast, session_key
 from rawrag.text.digests import fingerprint
 from rawrag.write.ledger import LONG_ID, Ledger, Node
 
@@ -151,7 +151,8 @@ class Recogniser:
 
     def _fits(self, node: Node, claim: Claim) -> bool:
         """Where ids last, a reply with a new one only resembles an erased reply. A question may be a retry."""
-        is_another = self._ids_last and claim.id and node.erased and node.kind != "user"
+        has_new_id = self._ids_last and claim.id and may_outlast(claim.id)  # of other ids, no tombstone can tell
+        is_another = has_new_id and node.erased and node.kind != "user"
         return _same_text(node, claim) and _dates_agree(node, claim) and not is_another
 
     def _is_free(self, node: Node) -> bool:
