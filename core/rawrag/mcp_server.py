@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from importlib.metadata import version
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from rawrag.conversation import tools
 from rawrag.conversation.settings import Settings
@@ -13,10 +13,14 @@ from rawrag.memory import Memory
 from rawrag.messages import check_id, check_moment
 
 try:
-    from mcp.server import MCPServer
-    from mcp.server.mcpserver.exceptions import ToolError
-    from mcp.types import ToolAnnotations
     from pydantic import Field
+
+    if TYPE_CHECKING or not version("mcp").startswith("1."):
+        from mcp.server import MCPServer
+        from mcp.server.mcpserver.exceptions import ToolError
+        from mcp.types import ToolAnnotations
+    else:
+        from rawrag.mcp_sdk_1 import MCPServer, ToolAnnotations, ToolError
 except ImportError as error:
     raise MissingExtraError("mcp", "The MCP server") from error
 
