@@ -23,7 +23,7 @@ lint: $(VENV)/.dev
 floors: $(FLOORS)/bin/uv
 	$(FLOORS)/bin/uv pip install --quiet --python $(FLOORS) --upgrade --resolution lowest-direct --only-binary :all: \
 		--editable '.[langchain,llamaindex,postgres,mcp,server,eval]' --group test
-	$(FLOORS)/bin/pytest --quiet --disable-warnings --ignore tests/cli/test_manual.py --ignore tests/cli/test_mcp.py \
+	RAWRAG_CACHE=$(abspath $(FLOORS))/models $(FLOORS)/bin/pytest --quiet --disable-warnings --ignore tests/cli/test_manual.py --ignore tests/cli/test_mcp.py \
 		$(addprefix tests/,text index write recall consolidator conversation langchain llamaindex transfer cli) \
 		$(addprefix tests/,store/test_contract.py models/test_sources.py evaluation/test_recall_command.py) \
 		$(addprefix tests/,server/test_access.py server/test_command.py test_telemetry.py)
@@ -32,8 +32,8 @@ floors: $(FLOORS)/bin/uv
 RESOLVE = $(FLOORS)/bin/uv pip compile --quiet pyproject.toml $(addprefix --extra ,langchain llamaindex postgres mcp server eval)
 resolves: $(FLOORS)/bin/uv
 	for package in crewai docling langchain-mcp-adapters deepagents; do \
-		echo $$package | $(FLOORS)/bin/uv pip compile --quiet --no-deps --no-header --no-annotate - | tee /dev/stderr | \
-		$(RESOLVE) - >/dev/null || exit; done
+		echo $$package | $(FLOORS)/bin/uv pip compile --quiet --no-annotate - | grep "^$$package==" >$(FLOORS)/beside.txt && \
+		cat $(FLOORS)/beside.txt && $(RESOLVE) $(FLOORS)/beside.txt >/dev/null || exit; done
 	for system in aarch64-apple-darwin x86_64-apple-darwin x86_64-pc-windows-msvc aarch64-manylinux_2_28; do \
 		echo $$system; MACOSX_DEPLOYMENT_TARGET=14.0 $(RESOLVE) --only-binary :all: --python-platform $$system >/dev/null || exit; done
 

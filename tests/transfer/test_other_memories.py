@@ -117,6 +117,14 @@ def test_a_wrapped_list_is_streamed(opening):
     assert next(stream.Stream("", io.BytesIO(f"{opening}[], broken".encode())).items()) in ([], {"store": {"a": []}})
 
 
+def test_a_user_who_is_named_after_the_list_is_never_overlooked(bring, monkeypatch):
+    file = {"items": [{"role": "user", "content": "word " * 100}], "user_id": "ada"}
+    assert bring(file, user_id=None).users == ["ada"]
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 64)
+    with pytest.raises(InputError, match="Put it before the list"):
+        bring(file)
+
+
 @pytest.mark.parametrize("data", [b"Dear diary,\n", b"\x89PNG\r\n\x1a\n\0", b"sku,price\n1,2\n", b'{"any": 1}'])
 def test_an_unknown_file_is_told_what_can_be_read(bring, data):
     with pytest.raises(InputError, match=r"ChatGPT, Claude, mem0.*CSV") as raised:

@@ -26,7 +26,7 @@ _decode = json.JSONDecoder().raw_decode
 
 
 def only_wraps(name: str, other_names: Iterable[str]) -> bool:
-    return name == "conversations" or (name in LISTS and _OWN_FIELDS.isdisjoint(other_names))
+    return name == "conversations" or _OWN_FIELDS.isdisjoint(other_names)
 
 
 class Stream:
@@ -43,7 +43,7 @@ class Stream:
         while opening := self._peek():
             if opening == "[":
                 yield from (self._value() for _ in self._members("]"))
-            elif opening == "{" and first:
+            elif opening == "{" and first and not self._is_an_item():
                 yield from self._unwrapped()
             else:
                 yield self._value()
@@ -52,15 +52,25 @@ class Stream:
     def item_place(self) -> str:
         return self._item_at if isinstance(self._item_at, str) else self._place(self._item_at)
 
+    def _is_an_item(self) -> bool:
+        """Whether the object here is short enough to see whole, and has fields of its own, perhaps after a list."""
+        try:
+            names = _decode(self._text, self._at)[0].keys()
+        except (ValueError, RecursionError):
+            return False
+        return "conversations" not in names and not _OWN_FIELDS.isdisjoint(names)
+
     def _unwrapped(self) -> Iterator[Any]:
         fields: dict[str, Any] = {}
-        wraps, start = False, self._place(self._at)
+        wraps, start = "", self._place(self._at)
         for name in self._names():
-            if self._peek() == "[" and only_wraps(name, fields):
-                wraps = True
+            if wraps and not only_wraps(wraps, {name} - {"id", "type"}):
+                raise InputError(f'{start}: "{name}" comes after the long list "{wraps}". Put it before the list.')
+            if self._peek() == "[" and name in LISTS and only_wraps(name, fields):
+                wraps = name
                 yield from (self._value() for _ in self._members("]"))
-            elif self._peek() == "{" and name == "store" and _OWN_FIELDS.isdisjoint(fields):
-                wraps = True
+            elif self._peek() == "{" and name == "store" and only_wraps(name, fields):
+                wraps = name
                 yield from ({name: {key: self._value()}} for key in self._names())
             else:
                 fields[name] = self._value()
