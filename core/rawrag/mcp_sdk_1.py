@@ -10,9 +10,13 @@ from pydantic.alias_generators import to_camel
 __all__ = ["MCPServer", "ToolAnnotations", "ToolError"]
 
 
-def MCPServer(name: str, *, version: str, **options: Any) -> Any:
-    """It can report only the SDK's own version."""
-    return FastMCP(name, **options)
+class MCPServer(FastMCP):  # type: ignore[misc]
+    def __init__(self, name: str, *, version: str, **options: Any) -> None:
+        super().__init__(name, **options)  # it can report only the SDK's own version
+
+    def streamable_http_app(self, **settings: Any) -> Any:
+        self.settings: Any = self.settings.model_copy(update=settings)
+        return super().streamable_http_app()
 
 
 def ToolAnnotations(**hints: bool) -> types.ToolAnnotations:
