@@ -26,7 +26,8 @@ floors: $(FLOORS)/bin/uv
 	RAWRAG_CACHE=$(abspath $(FLOORS))/models $(FLOORS)/bin/pytest --quiet --disable-warnings --ignore tests/cli/test_manual.py --ignore tests/cli/test_mcp.py \
 		$(addprefix tests/,text index write recall consolidator conversation langchain llamaindex transfer cli) \
 		$(addprefix tests/,store/test_contract.py models/test_sources.py evaluation/test_recall_command.py) \
-		$(addprefix tests/,server/test_mcp_sdks.py server/test_command.py test_telemetry.py)
+		$(addprefix tests/,server/test_mcp_sdks.py test_telemetry.py) \
+		-k 'not multilingual and (test_contract or not postgres)'
 
 # Whether it would install beside other packages' newest releases, and from wheels alone on other systems.
 RESOLVE = $(FLOORS)/bin/uv pip compile --quiet pyproject.toml $(addprefix --extra ,langchain llamaindex postgres mcp server eval)

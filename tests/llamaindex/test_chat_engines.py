@@ -70,7 +70,7 @@ async def test_every_engine_recalls_and_stores_once(kind, way, llm, remembering,
     elif way == "stream_chat":
         response = engine.stream_chat("Order my coffee")
         assert "".join(response.response_gen) == "OK."
-        if response.write_response_to_history_thread:
+        if getattr(response, "write_response_to_history_thread", None):  # which older releases lack
             response.write_response_to_history_thread.join()
     else:
         with unblocked():
