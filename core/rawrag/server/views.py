@@ -204,7 +204,7 @@ def _turn(agent_id: str, turn: TurnRecord, sources: Sources, most: int | None = 
 def _excerpts(references: Sequence[Reference], sources: Sources, most: int | None = None) -> list[View]:
     """Best first, and then those that always come. One whose source has changed or is out of reach has no text."""
     found = [(each, sources.get(each[:2])) for each in _merged(references)]
-    found.sort(key=lambda pair: (bool(_always(*pair)), -pair[0].score))
+    found.sort(key=lambda pair: (bool(_always(*pair)), -pair[0].score, pair[1].place if pair[1] else 0))
     return [
         {"score": each.score, "always": _always(each, record)}
         | (line(record, each.start, each.stop) if record and version(record) == each.version else {})
