@@ -40,7 +40,7 @@ def served(store, workers=1):
         try:
             url = process.stdout.readline().split()[1]
             caller(url)("users")  # waits for it
-            yield url
+            yield url, process.pid
         finally:
             process.terminate()
 
@@ -62,7 +62,7 @@ def caller(url):
 
 def overhead(store, queries):
     """Each query goes once to each side, in turn, so that both meet the same noise and neither has it cached."""
-    with served(store) as url, Memory(store) as memory:
+    with served(store) as (url, _), Memory(store) as memory:
         call = caller(url)
         for name, options, part in [("default", {}, queries[::2]), ("min_score=0", {"min_score": 0}, queries[1::2])]:
             pairs = [
@@ -96,7 +96,7 @@ def client(url, number):
 
 def load(kind):
     with new_store(kind) as store:
-        with served(store, workers=2) as url, ThreadPoolExecutor(CLIENTS) as threads:
+        with served(store, workers=2) as (url, _), ThreadPoolExecutor(CLIENTS) as threads:
             results = list(threads.map(client, [url] * CLIENTS, range(CLIENTS)))
         with Memory(store) as memory:
             stored = {message.id for user_id in memory.users() for message in memory.history(user_id=user_id)}
@@ -124,10 +124,28 @@ DRAW = """async ([hash, selector]) => {
     const start = performance.now();
     document.querySelector("main").replaceChildren();
     location.hash = hash;
-    while (!document.querySelector(selector)) await new Promise((resolve) => setTimeout(resolve));
+    await new Promise((resolve) => {
+        const watch = new MutationObserver(() => document.querySelector(selector) && resolve(watch.disconnect()));
+        watch.observe(document.body, { childList: true, subtree: true });
+    });
     document.body.offsetHeight;
     return performance.now() - start;
 }"""
+
+
+def drawn(page, server_pid, addresses, selector):
+    """Milliseconds by the clock, and of CPU in the server and the page's thread, which a busy machine sways less."""
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Performance.enable")
+
+    def cpu():
+        metrics = {each["name"]: each["value"] for each in devtools.send("Performance.getMetrics")["metrics"]}
+        ticks = Path(f"/proc/{server_pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return 1000 * (metrics["ThreadTime"] + sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"))
+
+    for address in addresses:
+        before = cpu()
+        yield page.evaluate(DRAW, [address, selector]), cpu() - before
 
 
 def views(store, queries):
@@ -136,8 +154,7 @@ def views(store, queries):
     wanted = {
         "Users": ("", lambda _: {}, ".user-row"),
         "Users, by a search": ("", lambda n: {"search": f"r{n}"}, ".user-row"),
-        "A user's timeline": ("user", lambda _: {"user": USER}, ".session-row"),
-        "The same, with the profile": ("user", lambda _: {"user": USER}, ".profile :is(.quotes, .empty)"),
+        "A user's timeline, with the profile": ("user", lambda _: {"user": USER}, ".profile :is(.quotes, .empty)"),
         "A session": ("session", lambda _: {"user": USER, "session": session}, ".message"),
         "A session with its excerpts": ("session", lambda _: {"user": USER, "session": "turns"}, ".given"),
         "A query": ("query", lambda n: {"user": USER, "q": queries[-1 - n]}, ".usage"),
@@ -145,15 +162,15 @@ def views(store, queries):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for name, (view, parameters, selector) in wanted.items():
-            with served(store) as url:  # anew, so that the first time finds nothing cached
+            with served(store) as (url, pid):  # anew, so that the first time finds nothing cached
                 page = browser.new_page()
                 page.goto(f"{url}#token={TOKEN}")
                 page.wait_for_selector(".user-row")
-                first, *rest = (
-                    page.evaluate(DRAW, [f"/{view}?{urlencode(parameters(n) | {'n': n})}", selector]) for n in range(10)
-                )
+                addresses = [f"/{view}?{urlencode(parameters(n) | {'n': n})}" for n in range(10)]
+                walls, cpus = zip(*drawn(page, pid, addresses, selector), strict=True)
                 page.close()
-            print(f"{name}: first {first:.0f}, then median {statistics.median(rest):.0f}, slowest {max(rest):.0f} ms")
+            figures = (f"first {times[0]:.0f}, then {statistics.median(times[1:]):.0f}" for times in (walls, cpus))
+            print("{}: wall ms: {}; CPU ms: {}".format(name, *figures))
 
 
 def main():
