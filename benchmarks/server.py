@@ -64,6 +64,7 @@ def overhead(store, queries):
     """Each query goes once to each side, in turn, so that both meet the same noise and neither has it cached."""
     with served(store) as (url, _), Memory(store) as memory:
         call = caller(url)
+        print(f"An empty call: {statistics.median(timed(call, 'count_tokens', text='a') for _ in range(200)):.2f} ms")
         for name, options, part in [("default", {}, queries[::2]), ("min_score=0", {"min_score": 0}, queries[1::2])]:
             pairs = [
                 (

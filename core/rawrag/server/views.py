@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from rawrag.context import Excerpt
 from rawrag.conversation.blocks import Blocks
@@ -26,6 +26,7 @@ CHARACTERS = 4000  # of a message, until all of it is asked for
 LINE = 200  # characters of a message in a list
 BEST_EXCERPTS = 3  # of a turn, until all are asked for
 
+E = TypeVar("E", Excerpt, Reference)
 View = dict[str, Any]
 Sources = dict[tuple[str, str], StoredMessage]  # by user and id
 
@@ -50,12 +51,12 @@ class Views:
         return asdict(self.memory.stats(user_id)) | {"days": days}
 
     def profile(self, user_id: str) -> list[View]:
-        excerpts = self.memory.profile(user_id=user_id).excerpts
+        excerpts = _merged(self.memory.profile(user_id=user_id).excerpts)
         with self._reading(user_id) as reader:
             records = {record.id: record for record in reader.by_id([each.message_id for each in excerpts])}
         return [
             line(record, each.start, each.stop) | {"always": _always(each, record)}
-            for each in excerpts
+            for each in sorted(excerpts, key=lambda each: -each.score)
             if (record := records.get(each.message_id))
         ]
 
@@ -212,9 +213,9 @@ def _excerpts(references: Sequence[Reference], sources: Sources, most: int | Non
     ]
 
 
-def _merged(references: Sequence[Reference]) -> list[Reference]:
+def _merged(references: Sequence[E]) -> list[E]:
     """Those that overlap are one stretch in the prompt. It gets the best of their scores."""
-    found: list[Reference] = []
+    found: list[E] = []
     for each in sorted(references, key=lambda each: (each.standing, each)):
         last = found[-1] if found else None
         if last and (last[:2], last.standing) == (each[:2], each.standing) and each.start <= last.stop:
