@@ -13,11 +13,16 @@ PATHS = {
     "locomo": "locomo/locomo10.json.gz",
     "beam": "beam/100K",
     "longmemeval": "longmemeval/longmemeval_s_sample.json.gz",
+    "faquad": "faquad/dataset.json.gz",
+    "memora": "memora",
+    "rhelm": "rhelm",
+    "ikat": "ikat",
+    "memorycode": "memorycode",
 }
 
 
 def read(data: Path, name: str) -> list[Case]:
-    return read_cases(name, data / PATHS[name])
+    return read_cases("squad" if name == "faquad" else name, data / PATHS[name])
 
 
 def in_order(case: Case) -> list[dict[str, Any]]:

@@ -19,6 +19,8 @@ class Evidence:
     id: str
     role: str
     text: str = field(repr=False)
+    replaces: tuple["Evidence", ...] = field(default=(), repr=False)
+    """What it corrects, oldest first. To get one of those without it is worse than to get nothing."""
 
     @classmethod
     def of(cls, message: dict[str, Any]) -> Self:
@@ -35,6 +37,8 @@ class Question:
     now: datetime
     evidence: tuple[Evidence, ...] = ()
     also: tuple[str, ...] = field(default=(), repr=False)
+    earlier: tuple[dict[str, str], ...] = field(default=(), repr=False)
+    """The turns before it, if it is a follow-up."""
 
     @property
     def evidence_ids(self) -> set[str]:

@@ -5,13 +5,29 @@ from pathlib import Path
 
 from rawrag.errors import InputError
 from rawrag.evaluation.cases import Case
-from rawrag.evaluation.readers import beam, custom, locomo, longmemeval, meme, memoryagentbench, squad
+from rawrag.evaluation.readers import (
+    beam,
+    custom,
+    ikat,
+    locomo,
+    longmemeval,
+    meme,
+    memora,
+    memoryagentbench,
+    memorycode,
+    rhelm,
+    squad,
+)
 
 READERS: dict[str, Callable[[Path], Iterable[Case]]] = {
     "locomo": locomo.read,
     "beam": beam.read,
     "longmemeval": longmemeval.read,
     "squad": squad.read,
+    "memora": memora.read,
+    "rhelm": rhelm.read,
+    "ikat": ikat.read,
+    "memorycode": memorycode.read,
     "meme": meme.read,
     "memoryagentbench": memoryagentbench.read,
     "custom": custom.read,

@@ -10,7 +10,7 @@ from pydantic import AliasChoices, Field
 
 from rawrag.errors import InputError
 from rawrag.evaluation.cases import UNDATED, Case, Evidence, Question, Sessions, by_id, last_date
-from rawrag.evaluation.readers.files import StoredMessage, dated, load
+from rawrag.evaluation.readers.files import Model, dated, load
 
 # These ask about the chat as a whole, so no few messages are their evidence.
 LEFT_OUT = {"summarization", "event_ordering"}
@@ -18,19 +18,19 @@ LEFT_OUT = {"summarization", "event_ordering"}
 Anchor = Annotated[datetime, dated("%B-%d-%Y")]
 
 
-class Turn(StoredMessage):
+class Turn(Model):
     id: str
     role: str
     content: str
     time_anchor: Anchor | None = None
 
 
-class Batch(StoredMessage):
+class Batch(Model):
     turns: list[list[Turn]]
     time_anchor: Anchor | None = None
 
 
-class Probe(StoredMessage):
+class Probe(Model):
     question: str
     answer: str = Field("", validation_alias=AliasChoices("answer", "ideal_answer", "expected_compliance"))
     source_chat_ids: Any = None

@@ -9,14 +9,14 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from rawrag.errors import InputError
 from rawrag.evaluation.cases import UNDATED, Case, Evidence, Question, Sessions, by_id, last_date
-from rawrag.evaluation.readers.files import StoredMessage, load
+from rawrag.evaluation.readers.files import Model, load
 from rawrag.messages import check_moment, text_of
 
 Moment = Annotated[datetime, BeforeValidator(lambda value: check_moment(value, "a date"))]
 Filled = Annotated[str, Field(pattern=r"\S")]
 
 
-class Strict(StoredMessage):
+class Strict(Model):
     model_config = ConfigDict(extra="forbid")  # A misspelt key would lose a date, or the evidence, unnoticed.
 
 
@@ -41,7 +41,7 @@ class Asked(Strict):
     now: Moment | None = None
 
 
-class History(StoredMessage):
+class History(Model):
     name: str | None = None
     messages: list[ChunkInput]
     questions: list[Asked]

@@ -22,7 +22,7 @@ _PLAINER = {
 }
 
 
-class StoredMessage(BaseModel):
+class Model(BaseModel):
     """Part of a file. Benchmarks write some answers and ids as numbers."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)

@@ -7,31 +7,31 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from rawrag.evaluation.cases import Case, Evidence, Question, Sessions, by_id, last_date
-from rawrag.evaluation.readers.files import StoredMessage, check, dated, load
+from rawrag.evaluation.readers.files import Model, check, dated, load
 
 # Category 5 asks about things that were never said, so it has no evidence to recall.
 KINDS = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 
 
-class Turn(StoredMessage):
+class Turn(Model):
     speaker: str
     dia_id: str
     text: str
     blip_caption: str | None = None
 
 
-class Session(StoredMessage):
+class Session(Model):
     date_time: Annotated[datetime, dated("%I:%M %p on %d %B, %Y")]
 
 
-class QA(StoredMessage):
+class QA(Model):
     question: str
     answer: str = ""
     evidence: list[str]
     category: int
 
 
-class Sample(StoredMessage):
+class Sample(Model):
     sample_id: str
     conversation: dict[str, Any]
     qa: list[QA]

@@ -8,18 +8,18 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from rawrag.evaluation.cases import Case, Evidence, Question, Sessions
-from rawrag.evaluation.readers.files import StoredMessage, dated, load
+from rawrag.evaluation.readers.files import Model, dated, load
 
 Date = Annotated[datetime, dated("%Y/%m/%d (%a) %H:%M")]
 
 
-class Turn(StoredMessage):
+class Turn(Model):
     role: str
     content: str
     has_answer: bool | None = None
 
 
-class Instance(StoredMessage):
+class Instance(Model):
     question_id: str
     question_type: str
     question: str

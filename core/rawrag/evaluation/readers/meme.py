@@ -6,27 +6,27 @@ from pathlib import Path
 from pydantic import AliasChoices, Field
 
 from rawrag.evaluation.cases import Case, Question
-from rawrag.evaluation.readers.files import StoredMessage, load
+from rawrag.evaluation.readers.files import Model, load
 from rawrag.evaluation.readers.longmemeval import Date, Turn
 
 
-class Session(StoredMessage):
+class Session(Model):
     timestamp: Date
     conversation: list[Turn]
 
 
-class Probe(StoredMessage):
+class Probe(Model):
     question: str
     task_type: str
     answer: str | list[str] = Field(validation_alias=AliasChoices("gold_answer", "expected_answer"))
 
 
-class Round(StoredMessage):
+class Round(Model):
     timestamp: Date
     questions: list[Probe]
 
 
-class Episode(StoredMessage):
+class Episode(Model):
     episode_id: str
     sessions: list[Session]
     after_questions: Round  # Those asked once the whole history has been told.

@@ -8,17 +8,17 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from rawrag.evaluation.cases import UNDATED, Case, Question
-from rawrag.evaluation.readers.files import StoredMessage, load_lines
+from rawrag.evaluation.readers.files import Model, load_lines
 
 # The text has no turns, so it is told in pieces that end at a line break, or failing that at a space.
 _PIECE = re.compile(r".{1,8000}(?:\n|\Z)|.{1,8000}\s|.{8000}", re.DOTALL)
 
 
-class Metadata(StoredMessage):
+class Metadata(Model):
     source: str | None = None
 
 
-class Row(StoredMessage):
+class Row(Model):
     context: str
     questions: list[str]
     answers: list[Annotated[list[str], Field(min_length=1)] | str]

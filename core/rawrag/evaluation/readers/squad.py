@@ -5,29 +5,29 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rawrag.evaluation.cases import UNDATED, Case, Evidence, Question, Sessions
-from rawrag.evaluation.readers.files import StoredMessage, load
+from rawrag.evaluation.readers.files import Model, load
 
 
-class Answer(StoredMessage):
+class Answer(Model):
     text: str
     answer_start: int
 
 
-class QA(StoredMessage):
+class QA(Model):
     question: str
     answers: list[Answer]
 
 
-class Paragraph(StoredMessage):
+class Paragraph(Model):
     context: str
     qas: list[QA]
 
 
-class Article(StoredMessage):
+class Article(Model):
     paragraphs: list[Paragraph]
 
 
-class Dataset(StoredMessage):
+class Dataset(Model):
     data: list[Article]
 
 
