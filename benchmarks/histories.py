@@ -1,6 +1,7 @@
 """The benchmarks' histories, stored and embedded once for all the scripts here."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,21 @@ PATHS = {
 
 def read(data: Path, name: str) -> list[Case]:
     return read_cases("squad" if name == "faquad" else name, data / PATHS[name])
+
+
+def half(cases: list[Case], name: str, which: str) -> list[Case]:
+    """The half "fit" or "held_out". Nothing is fitted on LoCoMo or BEAM."""
+    if name in ("locomo", "beam"):
+        return [] if which == "fit" else cases
+    first = int(which == "held_out")
+    if name == "faquad":  # one history, so its questions are split by their article
+        [case] = cases
+        return [
+            replace(case, questions=[q for q in case.questions if int(q.evidence[0].id.split(":")[0]) % 2 == first])
+        ]
+    if name == "ikat":  # several topics of one year share a person
+        return [case for case in cases if case.name.startswith("2024") == bool(first)]
+    return cases[first::2]
 
 
 def in_order(case: Case) -> list[dict[str, Any]]:

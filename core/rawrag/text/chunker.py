@@ -11,8 +11,10 @@ from rawrag.messages import check_count, kind_of
 from rawrag.text.tokens import Counter
 
 LONGEST_RUN = 2000  # characters measured at once, which keeps the work linear on a line without spaces
-_BLOB = re.compile(r"[!-~]{200,}\s?")  # such as base64: no word or usual URL is this long
-_SENTENCE_END = re.compile(r"[.!?…؟।][\"'”’)*]*\s+|[。！？]+[」』”）]*\s*|\n\s*")
+# Encoded data, in one line or wrapped: no word is this long, and no URL is without a full stop or a colon.
+_BLOB = re.compile(r"(?<![\w+/=-])(?:[\w+/=-]{200,}+|(?:[\w+/=-]{60,}+(?:\r?\n|\\n)){3,}+[\w+/-]*+=*+)", re.ASCII)
+_SHORT_FOR = r"(?<!\b(?:St|Mt|Dr|Mr|Ms|Sr|Jr|vs))(?<!\b(?:Mrs|Sra|Dra|Rev|e\.g|i\.e))(?<!\bProf)"
+_SENTENCE_END = re.compile(rf"(?:(?=\.){_SHORT_FOR}\.|[!?…؟।])[\"'”’)*]*\s+|[。！？]+[」』”）]*\s*|\n\s*")
 
 
 class ChunkInput(NamedTuple):
@@ -59,6 +61,7 @@ class Passages(Chunker):
     """Keeps to message boundaries, and cuts long messages at sentence ends.
 
     The user's words are cut finer, so that a fact dropped in passing gets a vector of its own.
+    Encoded data, such as base64, is in no passage.
     """
 
     tokens: int = 96
@@ -71,25 +74,27 @@ class Passages(Chunker):
     def cut(self, messages: Sequence[ChunkInput], count: Counter, skip: int = 0) -> Iterator[Passage]:
         for message in messages:
             target = self.user_tokens if kind_of(message.role) == "user" else self.tokens
-            for start, stop in _gather(_sentences(message.text, max(self.tokens, target), count), target):
-                if not message.text[start:stop].isspace():
-                    yield (Span(message.place, start, stop),)
+            text, limit = message.text, max(self.tokens, target)
+            for begin, end in _between_blobs(text):
+                parts = (part for each in sentences(text, begin, end) for part in _fitting(text, *each, limit, count))
+                for start, stop in _gather(parts, begin, target):
+                    if not text[start:stop].isspace():
+                        yield (Span(message.place, start, stop),)
 
 
-def _sentences(text: str, limit: int, count: Counter) -> Iterator[tuple[int, int]]:
-    """Where each sentence ends, and its tokens."""
-    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
-    for start, stop in itertools.pairwise([0, *ends, len(text)]):
-        if start < stop:
-            yield from _fitting(text, start, stop, limit, count)
+def sentences(text: str, start: int, stop: int) -> list[tuple[int, int]]:
+    """Where each sentence in that stretch starts and stops."""
+    ends = [match.end() for match in _SENTENCE_END.finditer(text, start, stop)]
+    return [(begin, end) for begin, end in itertools.pairwise([start, *ends, stop]) if begin < end]
+
+
+def _between_blobs(text: str) -> Iterator[tuple[int, int]]:
+    edges = [0, *(edge for blob in _BLOB.finditer(text) for edge in blob.span()), len(text)]
+    return zip(edges[::2], edges[1::2], strict=True)
 
 
 def _fitting(text: str, start: int, stop: int, limit: int, count: Counter) -> Iterator[tuple[int, int]]:
-    """Halves a sentence, at a space if one is near, until its parts fit."""
-    if stop - start <= LONGEST_RUN and _BLOB.fullmatch(text, start, stop):
-        # Slow to count, and never more than a token for each character and two for the space before it.
-        yield from ((min(at + limit - 2, stop), limit) for at in range(start, stop, limit - 2))
-        return
+    """Halves a sentence, at a space if one is near, until its parts fit. Gives each part's end and its tokens."""
     if stop - start <= min(LONGEST_RUN, 12 * limit):
         tokens = count(text[start:stop])
         if tokens <= limit or stop - start == 1:
@@ -101,11 +106,11 @@ def _fitting(text: str, start: int, stop: int, limit: int, count: Counter) -> It
     yield from _fitting(text, middle, stop, limit, count)
 
 
-def _gather(sentences: Iterator[tuple[int, int]], target: int) -> Iterator[tuple[int, int]]:
+def _gather(parts: Iterator[tuple[int, int]], start: int, target: int) -> Iterator[tuple[int, int]]:
     """Joins sentences while they stay within the target. A few words never stand alone."""
-    start = stop = size = 0
+    stop, size = start, 0
     few = min(8, target // 3)
-    for end, tokens in sentences:
+    for end, tokens in parts:
         if size >= few and size + tokens > target + few * (tokens < few):
             yield start, stop
             start, size = stop, 0

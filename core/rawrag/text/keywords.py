@@ -2,6 +2,7 @@
 
 import functools
 import re
+import string
 import struct
 import threading
 import unicodedata
@@ -14,6 +15,8 @@ from numpy.typing import NDArray
 
 TERM = np.dtype("<u4")
 PREFIX_LETTERS = 5
+LONGEST_CACHED, MOST_CACHED = 24, 1 << 16  # characters of a word, and words
+LEAST_MISTYPED = 6  # letters: a shorter word is one slip away from too many others
 
 # Marks travel among a passage's terms, and say what sort of thing it holds. Each is a bit; nobody searches for them.
 QUESTION, NUMBER, FIRST_PERSON, TIME_WORD = 1, 2, 4, 8
@@ -48,9 +51,42 @@ _FILLING = """
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _RUNS = regex.compile(rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}\p{{So}}]--[{_UNSPACED}]]+)", regex.V1)
+_UNSPACED_LETTER = regex.compile(f"[{_UNSPACED}]")  # in these scripts, what split() takes for a word is a sentence
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe0f]")  # and Hebrew's and Arabic's optional vowels
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 _IDENTIFIER = re.compile(r"\w+(?:[-./@:]\w+)+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_CAPITALISED = re.compile(r"(?P<opens>(?:^|[.!?:\n])\W{0,4})?\b(?P<word>[^\W\d_a-z][^\W\d_]++)(?= (?P<next>\w+)|)")
+_PRONOUNS_AND_ARTICLES = frozenset(
+    [
+        "a",
+        "an",
+        "the",
+        "i",
+        "you",
+        "he",
+        "she",
+        "it",
+        "we",
+        "they",
+        "my",
+        "your",
+        "his",
+        "her",
+        "its",
+        "our",
+        "their",
+        "this",
+        "that",
+        "these",
+        "those",
+        "there",
+        "so",
+        "all",
+    ]
+)
+_STRETCH = re.compile(".{1,256}", re.DOTALL)  # sorting a run of combining marks takes quadratic time
+_known: dict[int, bytes] = {}  # by the word's hash, so that it holds no text that may be erased
 _local = threading.local()  # a stemmer isn't safe to share between threads
 
 
@@ -58,13 +94,34 @@ def fold(text: str) -> str:
     """Lower case, without accents."""
     if text.isascii():
         return text.lower()
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", bare).translate(_STROKED)
+    parts = (_ACCENTS.sub("", unicodedata.normalize("NFKD", part).casefold()) for part in _STRETCH.findall(text))
+    return "".join(unicodedata.normalize("NFC", part) for part in parts).translate(_STROKED)
 
 
 def terms(text: str) -> bytes:
     """The hashes of the text's terms, repeats included, packed as the store keeps them."""
-    return b"".join(map(_word_terms, text.split()))
+    known = _known.get
+    return b"".join([known(hash(word)) or _learned(word) for word in text.split()])
+
+
+def respellings(word: str) -> NDArray[np.uint32]:
+    """The terms of what may have been meant, if two letters were swapped or one was added, dropped or wrong."""
+    word, letters = word.lower(), ["", *string.ascii_lowercase]
+    cuts = [(word[:at], word[at:]) for at in range(1, len(word))]
+    meant = {head + tail[1:2] + tail[0] + tail[2:] for head, tail in cuts}
+    meant |= {head + letter + rest for head, tail in cuts for letter in letters for rest in (tail, tail[1:])}
+    return np.unique(np.array([_hashed(_stem(each)) for each in meant], TERM))
+
+
+def names(text: str) -> set[str]:
+    """Its capitalised words, less those that only open a sentence, as in "Will the shop be open?"."""
+    found = _CAPITALISED.finditer(text)
+    return {
+        each["word"]
+        for each in found
+        if each["word"][0].isupper()
+        and (each["opens"] is None or (each["next"] or "").lower() not in _PRONOUNS_AND_ARTICLES)
+    }
 
 
 def search_terms(text: str, short_history: bool = False) -> NDArray[np.uint32]:
@@ -88,10 +145,21 @@ def _terms_of(words: str) -> frozenset[int]:
     return frozenset(unpack(terms(words)).tolist())
 
 
-@functools.lru_cache(maxsize=1 << 16)
+def _learned(word: str) -> bytes:
+    found = _word_terms(word)
+    if len(word) <= LONGEST_CACHED and (word.isascii() or not _UNSPACED_LETTER.search(word)):
+        if len(_known) >= MOST_CACHED:
+            _known.clear()
+        _known[hash(word)] = found
+    return found
+
+
 def _word_terms(word: str) -> bytes:
+    parts = _HUMP.split(word)
+    found = (
+        [form for part in parts for run in _RUNS.findall(fold(part)) for form in _forms(run[1])] if parts[1:] else []
+    )
     capital_i, word = word == "I", fold(word)
-    found: list[str] = []
     for unspaced, spaced in [("", word)] if word.isascii() and word.isalpha() else _RUNS.findall(word):
         if unspaced:  # without a dictionary, characters and their pairs stand in for words
             found += [*unspaced, *(unspaced[at : at + 2] for at in range(len(unspaced) - 1))]
@@ -99,7 +167,7 @@ def _word_terms(word: str) -> bytes:
             found += _forms(spaced)
     if not word.isalpha() and len(word) <= 100:
         found += _IDENTIFIER.findall(word)  # so that pve-01 ranks above a text with pve-02 and db-01
-    hashes = [zlib.crc32(term.encode()) | FIRST_HASH for term in found]
+    hashes = list(map(_hashed, found))
     if mark := FIRST_PERSON if capital_i else _mark(word):
         hashes.append(mark)
     return struct.pack(f"<{len(hashes)}I", *hashes)
@@ -116,8 +184,17 @@ def _mark(word: str) -> int:
 
 def _forms(word: str) -> list[str]:
     """The English stem, and the first letters, which do a stemmer's work in most other languages."""
+    word = _IRREGULAR.get(word, word)
+    stem = _stem(word)
+    return [stem, f"{word[:PREFIX_LETTERS]}*"] if len(word) >= PREFIX_LETTERS and word.isalpha() else [stem]
+
+
+def _stem(word: str) -> str:
     if not hasattr(_local, "stem"):
         _local.stem = Stemmer.Stemmer("english", 0).stemWord
-    word = _IRREGULAR.get(word, word)
     stem: str = _local.stem(word)
-    return [stem, f"{word[:PREFIX_LETTERS]}*"] if len(word) >= PREFIX_LETTERS and word.isalpha() else [stem]
+    return stem
+
+
+def _hashed(term: str) -> int:
+    return zlib.crc32(term.encode()) | FIRST_HASH

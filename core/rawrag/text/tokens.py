@@ -59,32 +59,29 @@ def estimating_counter(tokenizer: "Tokenizer") -> Counter:
     def count_word(word: str) -> int:
         if (parts := word.split()) != [word]:
             # An embedder's tokenizer drops line breaks and indents, and a chat model's doesn't.
-            return sum(counts[part] - len(part) for part in parts) + len(word) - word.count("\n\n")
+            return sum(count(part) - len(part) for part in parts) + len(word) - word.count("\n\n")
         if len(word) > _LONGEST_WORD:
-            return sum(counts[word[at : at + _LONGEST_WORD]] for at in range(0, len(word), _LONGEST_WORD))
+            return sum(count_word(word[at : at + _LONGEST_WORD]) for at in range(0, len(word), _LONGEST_WORD))
         word = encodable(word)
         pieces = tokenizer.encode(word, add_special_tokens=False)
         known = [span for piece, span in zip(pieces.ids, pieces.offsets, strict=True) if piece not in unknown]
         unread = len(word.encode()) - sum(len(word[start:stop].encode()) for start, stop in known)
         return len(known) + max(unread, 0) + word[0].isdigit()  # chat models spend a token on a space before a digit
 
-    counts = _Counts(count_word)
-    return lambda text: sum(map(counts.__getitem__, text.split(" "))) + text.count("  ") // 2
+    # Words repeat, so most text is counted without the tokenizer. Keyed by hash, to hold no text that may be erased.
+    counts: dict[int, int] = {}
 
+    def count(text: str) -> int:
+        words = text.split(" ")
+        try:
+            tokens = sum(map(counts.__getitem__, map(hash, words)))
+        except KeyError:
+            if len(counts) >= _MOST_WORDS:
+                counts.clear()
+            tokens = sum([counts.get(key := hash(word)) or counts.setdefault(key, count_word(word)) for word in words])
+        return tokens + text.count("  ") // 2
 
-class _Counts(dict[str, int]):
-    """Words repeat, so most text is counted without the tokenizer. An LRU cache would take twice the time."""
-
-    def __init__(self, count: Counter) -> None:
-        self._count = count
-
-    def __missing__(self, word: str) -> int:
-        if len(self) >= _MOST_WORDS:
-            self.clear()
-        tokens = self._count(word)
-        if len(word) <= _LONGEST_WORD:
-            self[word] = tokens
-        return tokens
+    return count
 
 
 def share_unknown(tokenizer: "Tokenizer", text: str) -> float:
