@@ -22,4 +22,4 @@ def with_questions(half: str, benchmark: str, cases: Sequence[Case]) -> list[Cas
             if where == [benchmark, case.name]
         ]
         found.append(dataclasses.replace(case, questions=questions))
-    return found
+    return [case for case in found if case.questions]

@@ -8,6 +8,7 @@ some six minutes, so the stores are kept. Each row is measured in a new process.
 
 import argparse
 import asyncio
+import functools
 import itertools
 import multiprocessing
 import os
@@ -15,6 +16,7 @@ import shutil
 import statistics
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -66,6 +68,37 @@ def measure(store, queries):
             indexes.drop(memory.database)
             firsts.append(timed(memory.recall, query, user_id=USER))
         return [*map(statistics.median, (firsts, recalls, adds, following)), peak_megabytes()]
+
+
+def change(store, kind, id):
+    with Memory(store) as memory:
+        if kind == "edit":
+            memory.edit(user_id=USER, message_id=id, content="The deadline has moved to Friday.")
+        elif kind == "pin":
+            memory.pin(user_id=USER, message_ids=[id])
+        else:
+            memory.forget(user_id=USER, message_ids=[id], scrub=False)
+
+
+def after_changes(store, queries):
+    """How many times a usual recall the next one takes: after each kind of change, made here or by another process."""
+    ratios = defaultdict(list)
+    with Memory(store) as memory, ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        memory.add([{"role": "user", "content": "The staging server is pve-01."}], user_id="team")
+        ids = (message.id for message in memory.history(user_id=USER)[::50])
+        for query, kind, where in itertools.product(queries[:5], ("edit", "pin", "erasure"), ("here", "elsewhere")):
+            recall = functools.partial(timed, memory.recall, query, user_id=USER)
+            recall()
+            if where == "here":
+                change(store, kind, next(ids))
+            else:
+                pool.submit(change, store, kind, next(ids)).result()
+            ratios[f"{kind} {where}"].append(recall() / recall())
+        os.environ["RAWRAG_INDEX_MB"] = "1"
+        for query in queries[:9]:
+            shared = timed(memory.recall, query, user_id=USER, shared=["team"])
+            ratios["`shared`, over the cache's bound"].append(shared / timed(memory.recall, query, user_id=USER))
+    return {name: statistics.median(each) for name, each in ratios.items()}
 
 
 def among_many_users(store, queries):
@@ -122,13 +155,15 @@ def main():
     print("|---|---|---|---|---|---|")
     for tokens, store in stores.items():
         show(f"{tokens:,}", in_a_process(measure, store, queries))
+    changes = in_a_process(after_changes, stores[SIZES[-1]], queries)
     figures, cached = in_a_process(among_many_users, stores[100_000], queries)
     show("100,000, beside 10,000 users", figures)
     for tokens in SIZES[1:3]:
         with PostgreSQL(fsync=True) as server:
             fill(server.url(), cases, tokens)
             show(f"{tokens:,}, PostgreSQL", in_a_process(measure, server.url(), queries))
-    print(f"\nAfter a recall for each of 10,000 users, the cache held {cached:.0f} MB of its 64.")
+    print("\nTimes a usual recall, at ten million tokens:", ", ".join(f"{k} {v:.1f}" for k, v in changes.items()))
+    print(f"After a recall for each of 10,000 users, the cache held {cached:.0f} MB of its 64.")
     print(
         "Async recalls a second: {:.0f} one at a time, {:.0f} four at a time.".format(
             *in_a_process(side_by_side, stores[100_000], queries)

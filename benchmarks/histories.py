@@ -46,11 +46,15 @@ def in_order(case: Case) -> list[dict[str, Any]]:
 
 
 def stored(file: Path, cases: Iterable[Case], **options: Any) -> Memory:
-    """A memory in which each case is a user. What the file already holds isn't embedded again."""
-    memory = Memory(file, tokenizer="o200k_base", **options)
+    return store(Memory(file, tokenizer="o200k_base", **options), cases)
+
+
+def store(memory: Memory, cases: Iterable[Case], embed: bool = True) -> Memory:
+    """Each case becomes a user. What the memory already holds isn't embedded again."""
     present = set(memory.users())
     for case in cases:
         if case.name not in present:
             memory.add(in_order(case), user_id=case.name, embed=False)
-    memory.embed_pending()
+    if embed:
+        memory.embed_pending()
     return memory

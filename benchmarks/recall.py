@@ -1,63 +1,75 @@
-"""Evidence recall on the public benchmarks, and what the task set's contexts hold, through the public API.
+"""Evidence recall on what was held out from fitting, each figure beside that of the wrong query.
 
-    python -m benchmarks.recall --data DIR --stores DIR [--preset paper] [--reranker default]
+    python -m benchmarks.recall --data DIR --stores DIR [--sets lives locomo ...] [--preset paper] [--reranker default]
 
 The embedded histories are kept in --stores, so a second run is quick.
 """
 
 import argparse
-import dataclasses
 import statistics
-import time
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from benchmarks import answer_set, histories, task_set
+from benchmarks import answer_set, dense_lives, histories, task_set
 from rawrag import Preset
-from rawrag.evaluation.coverage import covered
+from rawrag.evaluation import retrieval
+from rawrag.evaluation.cases import only, wrong_questions
+from rawrag.evaluation.methods import Method, ask
 
-BUDGETS, PAPER_WINDOWS, TASK_BUDGET = (1024, 3840), (4, 15), 2048
-
-
-def percent(values):
-    return f"{100 * np.mean(values):.1f}"
-
-
-def question_figures(memory, cases, preset):
-    """As table cells: recall at each budget, and at the larger one the recall of what only the assistant said."""
-    if preset.weights is None:
-        limits = [{"preset": dataclasses.replace(preset, keep=windows)} for windows in PAPER_WINDOWS]
-    else:
-        limits = [{"preset": preset, "max_tokens": tokens} for tokens in BUDGETS]
-    recalls, of_assistant, asked_of_assistant, seconds = [], [], [], []
-    for case in cases:
-        for question in case.questions:
-            found = []
-            for limit in limits:
-                started = time.perf_counter()
-                context = memory.recall(question.text, user_id=case.name, now=question.now, record_use=False, **limit)
-                seconds.append(time.perf_counter() - started)
-                found.append(covered(context.text, question.evidence))
-            recalls.append([np.mean(each) for each in found])
-            theirs = [held for held, each in zip(found[-1], question.evidence, strict=True) if each.role != "user"]
-            of_assistant += theirs
-            asked_of_assistant += theirs if "did you" in question.text else []
-    cells = [" / ".join(map(percent, zip(*recalls, strict=True))), f"{1000 * statistics.median(seconds[::2]):.0f} ms"]
-    notes = {"the assistant's": of_assistant, "asked for as such": asked_of_assistant}
-    return " | ".join([*cells, ", ".join(f"{name} {sum(each)} of {len(each)}" for name, each in notes.items() if each)])
+BUDGETS, PAPER_WINDOWS = (512, 2000), (4, 15)
+OTHER_BUDGETS = dict.fromkeys(("locomo", "beam", "longmemeval", "faquad", "answers"), (1024, 3840))
+SETS = ["lives", "tasks", "answers", *histories.PATHS]
+QUIET_TOKENS = 400
 
 
-def task_figures(memory, people, preset):
-    """As table cells: every needed fact; an outdated value alone; the assistant's fact, where one is needed."""
-    outcomes, of_assistant = [], []
-    for case, all_needs in people:
-        for task, needs in zip(case.questions, all_needs, strict=True):
-            options = {"now": task.now, "max_tokens": TASK_BUDGET, "preset": preset, "record_use": False}
-            text = memory.recall(task.text, user_id=case.name, **options).text
-            outcomes.append(task_set.outcome(text, needs))
-            of_assistant += [need.current.text in text for need in needs if need.current.role != "user"]
-    return " | ".join(map(percent, [*zip(*outcomes, strict=True), of_assistant]))
+def held_out(data, name):
+    if name == "lives":
+        return [life.case for life in dense_lives.read("held_out")]
+    if name == "tasks":
+        layouts = task_set.read_people("held_out", data / histories.PATHS["longmemeval"]).items()
+        return [
+            replace(case, questions=[replace(each, kind=layout) for each in case.questions])
+            for layout, cases in layouts
+            for case in cases
+        ]
+    if name == "answers":
+        sets = (answer_set.with_questions("held_out", each, histories.read(data, each)) for each in answer_set.SETS)
+        return [case for cases in sets for case in cases]
+    return histories.half(histories.read(data, name), name, "held_out")
+
+
+def recalled(memory, cases, methods):
+    wrong = wrong_questions(cases)
+    return (each for case in cases for each in ask(memory, case.name, case, methods, wrong))
+
+
+def report(memory, cases, methods):
+    methods = [*methods, *(method.control for method in methods)]
+    scored = recalled(memory, only(cases, lambda question: question.evidence), methods)
+    return retrieval.by_budget(list(map(retrieval.score, scored)))
+
+
+def silence(memory, cases, method):
+    """By whether a turn needs more than standing instructions: how many get no hit, and the tokens that they get."""
+    asked = recalled(memory, only(cases, lambda question: question.kind != "style"), [method])
+    for needs, group in retrieval.grouped(asked, lambda each: bool(each.question.evidence)).items():
+        quiet = [not each.context.hits and each.context.tokens <= QUIET_TOKENS for each in group]
+        tokens = statistics.fmean(each.context.tokens for each in group)
+        yield f"{'needs' if needs else 'needs no'} memory: {sum(quiet)} of {len(quiet)} quiet, {tokens:.0f} tokens"
+
+
+def lines(figures):
+    def line(label, parts):
+        cells = (" / ".join(f"{part[key]:.1f}" for part in parts) for key in ("evidence_recall", "all_evidence"))
+        return f"| {label} | {parts[0]['questions']} | {' | '.join(cells)} |"
+
+    budgets = figures["budgets"]
+    yield "| | Questions | Evidence recall | All of the evidence |"
+    yield line("all", budgets)
+    yield line("wrong query", [budget["wrong_query"] for budget in budgets])
+    yield from (line(kind, [budget["kinds"][kind] for budget in budgets]) for kind in budgets[0]["kinds"])
+    for key in ("outdated_alone", "right_passage_first", "mean_tokens"):
+        yield f"{key}: {' / '.join(str(budget[key]) for budget in budgets)}"
 
 
 def arguments(description):
@@ -72,25 +84,18 @@ def main():
     parser.add_argument("--preset", default="default")
     parser.add_argument("--embedder")
     parser.add_argument("--reranker")
-    parser.add_argument("--sets", nargs="+", default=[*histories.PATHS, "tasks"])
+    parser.add_argument("--sets", nargs="+", default=SETS)
     options = parser.parse_args()
     preset = Preset.named(options.preset)
-
-    def stored(name, cases):
-        file = options.stores / "-".join(filter(None, [name, options.preset, Path(options.embedder or "").name]))
-        return histories.stored(file, cases, preset=preset, embedder=options.embedder, reranker=options.reranker)
-
     for name in options.sets:
-        if name != "tasks":
-            with stored(name, cases := histories.read(options.data, name)) as memory:
-                print(f"| {name} | {question_figures(memory, cases, preset)} |", flush=True)
-                if name in answer_set.SETS:
-                    figures = question_figures(memory, answer_set.with_questions("held_out", name, cases), preset)
-                    print(f"| {name}, about answers | {figures} |", flush=True)
-            continue
-        for layout, people in task_set.read_people("held_out", options.data / histories.PATHS["longmemeval"]).items():
-            with stored("held_out", [person.case for person in people]) as memory:
-                print(f"| tasks, {layout} | {task_figures(memory, people, preset)} |", flush=True)
+        methods = [Method(str(tokens), preset, tokens) for tokens in OTHER_BUDGETS.get(name, BUDGETS)]
+        if preset.weights is None:
+            methods = [Method(str(windows), replace(preset, keep=windows)) for windows in PAPER_WINDOWS]
+        file = options.stores / "-".join(filter(None, [name, options.preset, Path(options.embedder or "").name]))
+        cases, models = held_out(options.data, name), {"embedder": options.embedder, "reranker": options.reranker}
+        with histories.stored(file, cases, preset=preset, **models) as memory:
+            print(f"\n{name}, at {' / '.join(method.name for method in methods)}")
+            print(*lines(report(memory, cases, methods)), *silence(memory, cases, methods[-1]), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """rawrag beside its peers: one run, the same conversations and the same embedding model.
 
-    python -m benchmarks.speed --data DIR --mem0 PYTHON [--plot FILE]
+    python -m benchmarks.speed --data DIR --mem0 PYTHON --chroma PYTHON [--plot FILE]
 
-PYTHON is the interpreter of an environment with mem0ai and sentence-transformers; without it mem0 is left out.
+Each PYTHON is the interpreter of an environment: one with mem0ai and sentence-transformers, one with chromadb.
+A peer without its own is left out.
 """
 
 import argparse
@@ -30,15 +31,16 @@ SYSTEMS = {
     "LangChain": ("langchain_memory", "-"),
     "LlamaIndex": ("llamaindex_memory", "-"),
     "mem0": ("mem0_memory", "-"),
+    "Chroma": ("chroma_memory", "-"),
 }
 count = exact_counter(DEFAULT_ENCODING)
 
 
-def within_budget(recalled):
+def within_budget(recalled, budget=BUDGET):
     """A peer's results, best first, for as long as they fit. They are charged nothing for dates or labels."""
     if isinstance(recalled, str):
         return recalled
-    kept, room = [], BUDGET
+    kept, room = [], budget
     for text in recalled:
         if count(text) <= room:
             kept.append(text)
@@ -113,6 +115,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--mem0")
+    parser.add_argument("--chroma")
     parser.add_argument("--conversations", type=int, default=3)
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
@@ -130,7 +133,7 @@ def main():
         json.dump(work, job, default=str)
         job.flush()
         for name, system in SYSTEMS.items():
-            if python := options.mem0 if name == "mem0" else sys.executable:
+            if python := vars(options).get(name.lower(), sys.executable):
                 row = rows[name] = measure(python, system, job.name, cases)
                 cells = "{index:.2f} | {embedded:.0f} | {recall:,.1f} | {start:.2f} | {evidence:.1f}".format(**row)
                 print(f"| {name} | {cells} |", flush=True)

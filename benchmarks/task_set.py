@@ -6,9 +6,10 @@ The facts and tasks are model-written. The unrelated chat is read from a LongMem
 import json
 import random
 import re
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from rawrag.evaluation.cases import Case, Evidence, Question
 from rawrag.evaluation.readers import read_cases
@@ -32,29 +33,17 @@ _SENTENCE = re.compile(r".+?(?:[a-z][.!?]\s+|\Z)", re.DOTALL)
 Session = list[dict[str, Any]]
 
 
-class Need(NamedTuple):
-    """A fact's latest value, and the one that it replaced."""
-
-    current: Evidence
-    outdated: Evidence | None
-
-
-class Person(NamedTuple):
-    case: Case
-    needs: list[list[Need]]  # for each of the case's questions
-
-
-def read_people(half: str, longmemeval: Path) -> dict[str, list[Person]]:
+def read_people(half: str, longmemeval: Path) -> dict[str, list[Case]]:
     """The people of the half "fit" or "held_out", in each layout. No two share their unrelated chat."""
     fillers = read_cases("longmemeval", longmemeval)[half == "held_out" :: 2]
-    people: dict[str, list[Person]] = {layout: [] for layout in LAYOUTS}
+    people: dict[str, list[Case]] = {layout: [] for layout in LAYOUTS}
     for at, (file, written) in enumerate(_written(half)):
         for layout in LAYOUTS.keys() - {"own life"}:
             people[layout].append(_person(f"{file.stem}-{layout}", layout, written, _unrelated(fillers[at])))
     return people | {"own life": read_own_lives(half)}
 
 
-def read_own_lives(half: str) -> list[Person]:
+def read_own_lives(half: str) -> list[Case]:
     """The one layout that needs no outside data."""
     lives = ((file.parent / "lives" / f"{file.stem}.txt", written) for file, written in _written(half))
     return [
@@ -69,7 +58,7 @@ def _written(half: str) -> list[tuple[Path, list[dict[str, Any]]]]:
     return [(file, written[at:] + written[:at]) for at, file in enumerate(files)]
 
 
-def read_advised(longmemeval: Path) -> list[Person]:
+def read_advised(longmemeval: Path) -> list[Case]:
     """More people to fit on, all of whose facts come from the assistant."""
     fillers = read_cases("longmemeval", longmemeval)[::2]
     lines = (FOLDERS["fit"] / "tips.txt").read_text("utf-8").splitlines()[1:]
@@ -93,13 +82,7 @@ def read_advised(longmemeval: Path) -> list[Person]:
     return people
 
 
-def outcome(text: str, needs: list[Need]) -> tuple[bool, bool]:
-    """Whether the context has every needed value, and whether it has an outdated one without its correction."""
-    missing = [need for need in needs if need.current.text not in text]
-    return not missing, any(need.outdated and need.outdated.text in text for need in missing)
-
-
-def _person(name: str, layout: str, people: list[dict[str, Any]], sessions: list[Session]) -> Person:
+def _person(name: str, layout: str, people: list[dict[str, Any]], sessions: list[Session]) -> Case:
     chance = random.Random(name)
     for other in people[1:3] if layout == "crowded" else []:
         for fact in other["facts"]:
@@ -113,17 +96,17 @@ def _person(name: str, layout: str, people: list[dict[str, Any]], sessions: list
         first, *changed = (
             _evidence(said, message, elsewhere) for said, message in _drop(fact, sessions, layout, chance)
         )
-        needs[fact["id"]] = Need(changed[0], first) if changed else Need(first, None)
+        needs[fact["id"]] = replace(changed[0], replaces=(first,)) if changed else first
     dated = {
         f"s{number}": [_dated(message, number * DAYS // len(sessions)) for message in session]
         for number, session in enumerate(sessions)
     }
     wanted = [[needs[id] for id in task["needs"]] for task in people[0]["tasks"]]
     questions = [
-        Question(task["task"], _kind(each), "", _day(ASKED_ON_DAY), tuple(need.current for need in each))
+        Question(task["task"], _kind(each), "", _day(ASKED_ON_DAY), tuple(each))
         for task, each in zip(people[0]["tasks"], wanted, strict=True)
     ]
-    return Person(Case(name, dated, questions), wanted)
+    return Case(name, dated, questions)
 
 
 def _drop(fact: dict[str, Any], sessions: list[Session], layout: str, chance: random.Random) -> list[tuple[Any, Any]]:
@@ -181,10 +164,10 @@ def _evidence(said: dict[str, Any], message: dict[str, Any], elsewhere: str) -> 
     return Evidence(message["id"], message["role"], value)
 
 
-def _kind(needs: list[Need]) -> str:
-    if any(need.current.role == "assistant" for need in needs):
+def _kind(needs: list[Evidence]) -> str:
+    if any(need.role == "assistant" for need in needs):
         return "assistant"
-    return "changed" if any(need.outdated for need in needs) else "plain"
+    return "changed" if any(need.replaces for need in needs) else "plain"
 
 
 def _dated(message: dict[str, Any], day: int) -> dict[str, Any]:

@@ -22,6 +22,9 @@ OF_CHANGE = {"rule": "10100", "fact": "011?0", "event": "0?110", "tip": "0?1?0"}
 OF_FILE = {
     "rules": "1?000",
     "more-rules": "1?000",
+    "spoken-rules": "1?000",
+    "spoken-revocations": OF_CHANGE["rule"],
+    "spoken-oneoff": "000?0",
     "revocations": OF_CHANGE["rule"],
     "limits": OF_MARK["fact"],
     "changes": OF_CHANGE["fact"],
@@ -31,7 +34,9 @@ OF_FILE = {
     "near-forget": NO_INSTRUCTION,
     "forget-requests": "00?00",
 }
+OF_OTHER_LANGUAGES = {"rule": "1?000", "fact": OF_MARK["fact"], "change": OF_CHANGE["fact"], "chatter": "000?0"}
 NEEDS_SOMETHING = ("task", "recollection", "answer")
+NAMES = ["Ana", "Will", "Priya", "Tomasz", "Hope", "Kofi", "Mei", "Lars", "Noor", "Diego", "Jane", "Robert"]
 ALWAYS = -1  # the fold of what no fit leaves out
 
 
@@ -53,21 +58,27 @@ class Turn(NamedTuple):
     fold: int = ALWAYS
 
 
-def messages(data: Path, chance: random.Random) -> list[Said]:
-    """Each call draws other samples, and puts other sentences together."""
-    single = [*_sentences(), *_of_facts(chance, 700), *_of_memorycode(data, chance)]
-    lives, long = list(_of_lives()), chance.sample(_of_long_chats(data), 500)
+def written_messages(data: Path, chance: random.Random) -> list[Said]:
+    """Each call draws other samples."""
     return [
-        *lives,
-        *long,
-        *chance.sample(_of_memora(data), 2000),
-        *single,
-        *_composed([each for each in single if each.fold == ALWAYS], long, chance),
+        *_of_lives(),
+        *_sentences(),
+        *_of_facts(chance, 450),
+        *_of_memorycode(data, chance),
+        *chance.sample(_of_memora(data), 700),
+        *chance.sample(_of_long_chats(data), 250),
     ]
 
 
+def messages(data: Path, chance: random.Random) -> list[Said]:
+    written = written_messages(data, chance)
+    single = [each for each in written if each.fold == ALWAYS]
+    single += 2 * [each for each in single if each.parts[0][1].startswith("1")]  # instructions matter most
+    return [*written, *_composed(single, _of_long_chats(data), chance)]
+
+
 def turns(data: Path, chance: random.Random) -> list[Turn]:
-    examples = chance.sample(facts(), 700)
+    examples = chance.sample(facts(), 500)
     statements = [each for each in _of_lives() if len(each.text) < 300]
     return [
         *_written_turns(),
@@ -87,6 +98,13 @@ def keywords_of(text: str, chance: random.Random) -> str:
     return " ".join(word for word in dict.fromkeys(words) if word in chosen).lower()
 
 
+def of_another(text: str, name: str) -> str:
+    """Roughly as a third person would ask it."""
+    pronoun = re.compile(r"\b(?:(my|our)|i|me|we)\b", re.IGNORECASE)
+    text = pronoun.sub(lambda found: name + "'s" * bool(found[1]), text, count=1)
+    return pronoun.sub(lambda found: "their" if found[1] else "they", text)
+
+
 def gibberish(chance: random.Random) -> str:
     keys = chance.choice([string.ascii_lowercase, "asdfghjkl;", "qwertyzxcv"])
     return " ".join("".join(chance.choices(keys, k=chance.randint(3, 9))) for _ in range(chance.randint(1, 5)))
@@ -95,6 +113,8 @@ def gibberish(chance: random.Random) -> str:
 def _sentences() -> Iterator[Said]:
     for name, label in OF_FILE.items():
         yield from (Said(((line, label),)) for line in lines(f"sentences/{name}"))
+    for kind, text in (line.split(" | ") for line in lines("sentences/other-languages")):
+        yield Said(((text, OF_OTHER_LANGUAGES[kind]),))
 
 
 def _of_facts(chance: random.Random, count: int) -> Iterator[Said]:
@@ -130,6 +150,7 @@ def _of_memora(data: Path) -> list[Said]:
             shared = [turn["message"] for turn in said if turn["share_memory"]]
             idle = [turn["message"] for turn in said if not turn["share_memory"]][1::6]
             labelled = [*((text, label) for text in shared[:1]), *((text, CHATTER) for text in idle)]
+            labelled += [(text, NO_INSTRUCTION) for text in shared[1:2]]
             found += [Said((each,), fold_of(case.name)) for each in labelled]
     return found
 
@@ -179,7 +200,7 @@ def _composed(single: list[Said], long: list[Said], chance: random.Random) -> It
 
     for each in written:
         yield Said(tuple((text.replace("\\n", "\n"), ("0?0?0", PASTED)[at % 2]) for at, text in enumerate(each)))
-    for _ in range(900):
+    for _ in range(400):
         before = own(2) if chance.random() < 0.2 else []
         yield Said((*before, *_filled(chance.choice(frames), pasted, "0?0?0")))
         yield Said(tuple(_filled(chance.choice(own_frames), lambda: own(2), "????0")))
@@ -203,6 +224,13 @@ def _turns_of(said: list[dict[str, str]], kinds: tuple[str, ...], leans: bool | 
 @functools.cache
 def _written_turns() -> list[Turn]:
     found = [Turn(line, ("none",), False) for line in lines("sentences/general")]
+    found += [Turn(line.replace("\\n", "\n"), ("none",), False, fold_of(line)) for line in lines("queries/long-none")]
+    for kind, text in (line.split(" | ") for line in lines("queries/other-languages")):
+        found.append(Turn(text, (kind,), False))
+    found += [
+        Turn(line.partition(" | ")[0].replace("@", "3 May"), ("recollection",), False)
+        for line in lines("queries/of-a-day")
+    ]
     for name in (*KINDS, "follow-up", "new-subject"):
         for line in lines(f"queries/{name}"):
             kinds = (name,) if name in KINDS else NEEDS_SOMETHING
@@ -219,6 +247,11 @@ def _written_turns() -> list[Turn]:
             }[each.kind]
             said = [*each.earlier, {"content": each.text}]
             found += _turns_of(said, kinds, bool(each.earlier), fold_of(case.name))
+            if (
+                kinds == ("recollection",)
+                and (text := of_another(each.text, NAMES[len(found) % len(NAMES)])) != each.text
+            ):
+                found.append(Turn(text, kinds, False, fold_of(case.name)))
     return found
 
 

@@ -1,171 +1,129 @@
-"""Fits the ranking's weights: for each set of them, a softmax over a history's passages that favours the evidence."""
+"""Fits the weights of recall/fusion.py and recall/changes.py by maximum likelihood, which calibrates them."""
 
-from collections.abc import Iterator, Sequence
+import random
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.utils.rnn import pad_sequence
 
-from benchmarks.task_set import Need, Person
-from rawrag import Memory
-from rawrag.evaluation.cases import Case, Evidence, Question
-from rawrag.index.cache import indexes
-from rawrag.recall import changes
-from rawrag.recall.corpus import Corpus
-from rawrag.recall.matches import Matches
-from rawrag.recall.query import parse_query
+from rawrag.recall import fusion
 from rawrag.recall.signals import SIGNALS
-from rawrag.store.filters import Filters
 
-_IN_PASSING = ["cosine", "keywords", "length", "message_length", "novelty", "digression"]
-_OF_REPLIES = ["prompt_cosine", "prompt_keywords", "prompt_echo", "exchange_cosine"]
-_NOT_FOR_STATEMENTS = ["first_or_last", "coverage", "needed", "echo", "message_length", *_OF_REPLIES]
-USED = {
-    "conversation": [name for name in SIGNALS if name not in _NOT_FOR_STATEMENTS],
-    "aside": [*_IN_PASSING, "very_close", "needed", "echo", "first_person"],
-    "tip": [*_IN_PASSING, "exchange_cosine", "prompt_keywords", "prompt_echo"],
-    "answer": ["cosine", "keywords", "nearby_keywords", "prompt_cosine", "prompt_keywords", "message_length"],
-    "match": ["cosine", "coverage"],
-}
-# No task names a speaker or a time, so the other sets take these from the one that questions fit.
-BORROWED = ("other_speaker", "in_period")
-# Too few questions ask for the first or the latest to fit this one.
-SET_BY_HAND = {"first_or_last": 4.0}
-MANY_EXAMPLES, FEW_EXAMPLES, FEWEST_EXAMPLES = 0.002, 0.01, 0.05  # how hard weights are pulled towards zero
-LIKELY, SAMPLED = 200, 100  # of a history's passages, those kept as rivals, and those sampled to stand for the rest
+STEPS, BATCH, RATE = 900, 48, 0.06
+SHRINKAGE, GATE_SHRINKAGE, CHANGE_SHRINKAGE = 0.002, 0.0005, 0.0005
 
 
 class Example(NamedTuple):
-    """One query against the passages of one history."""
+    """One query, with the shortlist that recall made for it."""
 
-    values: dict[str, np.ndarray]
-    log_counts: np.ndarray  # how many passages each row stands for
-    targets: list[np.ndarray]  # for each piece of evidence, the rows that hold it
-
-
-class Asked(NamedTuple):
-    matches: Matches
-    values: dict[str, np.ndarray]
-
-
-def asked(memory: Memory, case: Case, question: Question) -> Asked:
-    corpus = Corpus([indexes.current(memory.database, memory.indexer.label, case.name)], Filters())
-    matches = Matches(
-        parse_query(question.text, question.now, corpus, memory.indexer.query_vector, memory.indexer.embedder_name),
-        corpus,
-    )
-    found = {name: signal(matches) for name, signal in SIGNALS.items()}
-    values = {name: np.zeros(corpus.size) if each is None else each.astype(float) for name, each in found.items()}
-    return Asked(matches, values)
+    outlook: dict[str, float]
+    signals: np.ndarray  # a row for each passage, and a column for each of SIGNALS
+    speakers: np.ndarray  # a row for each passage, and a column for each view
+    # What may be needed are "units": a whole message, or a passage. Each piece of evidence is a unit of its own.
+    unit_whole: np.ndarray  # for each passage, the unit that its message adds to
+    unit_alone: np.ndarray  # and the one that it adds to by itself
+    evidence: int  # how many of the first units are needed
 
 
-def holding(corpus: Corpus, evidence: Evidence) -> np.ndarray:
-    index, columns = corpus.parts[0].source, corpus.columns
-    message = index.position_of_id[evidence.id]
-    start = index.records[message].content.index(evidence.text)
-    return np.flatnonzero(
-        (columns.message == message) & (columns.start < start + len(evidence.text)) & (columns.stop > start)
-    )
+class Weighted(NamedTuple):
+    examples: Sequence
+    say: float
 
 
-def example(query: Asked, evidence: Sequence[Evidence], among: np.ndarray) -> Iterator[Example]:
-    targets = [rows for each in evidence if len(rows := holding(query.matches.corpus, each)) and among[rows[0]]]
-    if not targets:
-        return
-    rough = query.values["cosine"] + 2 * query.values["keywords"] + 2 * query.values["nearby_keywords"]
-    rough[np.concatenate(targets)] = np.inf
-    order = np.flatnonzero(among)[np.argsort(-rough[among], kind="stable")]
-    likely, rest = np.split(order, [LIKELY + sum(map(len, targets))])
-    sample = np.random.default_rng(len(order)).permutation(rest)[:SAMPLED]
-    rows = np.concatenate([likely, sample])
-    log_counts = np.log(np.concatenate([np.ones(len(likely)), np.full(len(sample), len(rest) / max(len(sample), 1))]))
-    values = {name: each[rows].astype(np.float32) for name, each in query.values.items()}
-    yield Example(values, log_counts, [np.flatnonzero(np.isin(rows, each)) for each in targets])
+def views(sets: Sequence[Weighted], used: dict[str, Sequence[str]]) -> dict[str, dict[str, float]]:
+    """`used` names the signals that each view may weigh."""
+    chance, everyone = random.Random(0), [each for examples, _ in sets for each in examples]
+    chances = [say / len(examples) for examples, say in sets for _ in examples]
+    table = np.concatenate([each.signals for each in chance.choices(everyone, chances, k=500)]).astype(np.float32)
+    mean, scale = torch.tensor(table.mean(0)), torch.tensor(table.std(0).clip(0.25))
+    of_query = list(everyone[0].outlook)
+    allowed = torch.tensor([[name in used[view] for view in fusion.VIEWS] for name in SIGNALS])
+    is_whole = torch.tensor([view.whole_messages for view in fusion.VIEWS.values()])
+    weights, shares = (torch.zeros(len(names), len(fusion.VIEWS), requires_grad=True) for names in (SIGNALS, of_query))
+    common = torch.zeros(len(SIGNALS), 1, requires_grad=True)  # so that a view with few examples learns from the others
+    bars = torch.full([len(fusion.VIEWS)], 8.0, requires_grad=True)
+    optimiser = torch.optim.Adam([weights, common, shares, bars], RATE)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, STEPS)
+    for _ in range(STEPS):
+        batch = chance.choices(everyone, chances, k=BATCH)
+        signals, speakers, unit_whole, unit_alone = (
+            pad_sequence([torch.from_numpy(each[field]) for each in batch], True) for field in range(1, 5)
+        )
+        scaled = (weights + common) * allowed / scale[:, None]
+        odds = (signals.float() @ scaled - mean @ scaled - bars).clamp(max=40).exp() * speakers
+        outlook = torch.tensor([list(each.outlook.values()) for each in batch])
+        odds = odds * (outlook @ shares).clamp(max=fusion.LARGEST_SHARE).exp()[:, None] / (1 + odds.sum(1, True))
+        of_units = torch.zeros(BATCH, int(max(unit_whole.max(), unit_alone.max())) + 1)
+        of_units = of_units.scatter_add(1, unit_whole, odds[..., is_whole].sum(2))
+        of_units = of_units.scatter_add(1, unit_alone, odds[..., ~is_whole].sum(2))
+        counts = torch.tensor([each.evidence for each in batch])
+        needed = torch.arange(of_units.shape[1]) < counts[:, None]
+        surprise = (of_units.log1p() - needed * (of_units + 1e-9).log()).sum(1) / counts.clamp(1).sqrt()
+        optimiser.zero_grad()
+        (
+            surprise.mean() + SHRINKAGE * (weights.square().sum() + common.square().sum() / 4 + shares.square().sum())
+        ).backward()
+        optimiser.step()
+        schedule.step()
+    scaled = ((weights + common) * allowed / scale[:, None]).detach()
+    return {
+        view: _named(SIGNALS, scaled[:, at])
+        | _named([fusion.BAR], [(mean @ scaled + bars.detach())[at]])
+        | _named(of_query, shares[:, at].detach())
+        for at, view in enumerate(fusion.VIEWS)
+    }
 
 
-def question_examples(memory: Memory, cases: Sequence[Case], by_user: bool = True) -> list[Example]:
-    queries = ((asked(memory, case, question), question) for case in cases for question in case.questions)
-    return [
-        found
-        for query, question in queries
-        for found in example(query, question.evidence, query.matches.by_user == by_user)
+def gate(needing: Sequence[Weighted], not_needing: Sequence[Weighted]) -> dict[str, float]:
+    """The examples are outlooks."""
+    rows = [
+        (list(outlook.values()), label, say / len(examples))
+        for label, sets in ((1.0, needing), (0.0, not_needing))
+        for examples, say in sets
+        for outlook in examples
     ]
+    table, labels, says = map(torch.tensor, zip(*rows, strict=True))
+
+    def surprise(weights):
+        return binary_cross_entropy_with_logits(table @ weights, labels, says / says.mean())
+
+    return _named(needing[0].examples[0], _minimum(surprise, table.shape[1], GATE_SHRINKAGE))
 
 
-def task_weights(memory: Memory, people: Sequence[Person]) -> dict[str, dict[str, float]]:
-    tasks = [
-        (asked(memory, person.case, question), needs)
-        for person in people
-        for question, needs in zip(person.case.questions, person.needs, strict=True)
-    ]
-    weights = {}
-    for name, by_user in (("aside", True), ("tip", False)):
-        examples = [
-            found
-            for query, needs in tasks
-            for found in example(
-                query, [each for need in needs for each in need if each], query.matches.by_user == by_user
-            )
-        ]
-        weights[name] = fit([(examples, 1)], USED[name], FEW_EXAMPLES)
-    examples = [
-        found
-        for query, needs in tasks
-        for need in needs
-        if need.current.role == "user"
-        for found in change_example(query, need, weights["aside"])
-    ]
-    return weights | {"change": fit([(examples, 1)], list(examples[0].values), FEW_EXAMPLES)}
+class Changed(NamedTuple):
+    """One passage against the later ones that may have changed it."""
+
+    signals: dict[str, np.ndarray]
+    is_change: np.ndarray  # all False if it still holds
 
 
-def change_example(query: Asked, need: Need, aside_weights: dict[str, float]) -> Iterator[Example]:
-    """A fact against all that the user said later, and a last row that stands for no change."""
-    corpus, rows = query.matches.corpus, np.flatnonzero(query.matches.by_user)
-    aside = sum(weight * query.values[name] for name, weight in aside_weights.items())
-    aside -= np.logaddexp.reduce(aside[rows])
-    fact = holding(corpus, need.outdated or need.current)[:1]
-    rows = rows[changes.are_later(corpus, fact, rows)[0]]
-    values = {name: np.append(each[0], 0) for name, each in changes.signals(corpus, fact, rows, aside).items()}
-    values["unchanged"] = np.append(np.zeros(len(rows)), 1)
-    target = np.isin(rows, holding(corpus, need.current)) if need.outdated else values["unchanged"]
-    if target.any():
-        yield Example(values, np.zeros(len(rows) + 1), [np.flatnonzero(target)])
+def changes(examples: Sequence[Changed]) -> dict[str, float]:
+    table = pad_sequence([torch.tensor(np.stack(list(each.signals.values()), 1)).float() for each in examples], True)
+    real = pad_sequence([torch.ones(len(each.is_change)) for each in examples], True)
+    right = pad_sequence([torch.tensor(each.is_change) for each in examples], True)
+
+    def surprise(weights):
+        odds = (table @ weights).clamp(-40, 40).exp() * real
+        return (odds.sum(1).log1p() - ((odds * right).sum(1) + ~right.any(1)).log()).mean()
+
+    return _named(examples[0].signals, _minimum(surprise, table.shape[2], CHANGE_SHRINKAGE / 10))
 
 
-def all_weights(
-    questions: Sequence[tuple[list[Example], float]], tasks: dict[str, dict[str, float]]
-) -> dict[str, dict[str, float]]:
-    """`questions` pairs each benchmark's examples with how much the benchmark counts."""
-    fitted = {name: fit(questions, USED[name]) for name in ("conversation", "match")}
-    common = {name: fitted["conversation"][name] for name in BORROWED} | SET_BY_HAND
-    return {name: each if name == "change" else each | common for name, each in (fitted | tasks).items()}
+def _minimum(loss, count: int, shrinkage: float):
+    weights = torch.zeros(count, requires_grad=True)
+    optimiser = torch.optim.LBFGS([weights], max_iter=150, line_search_fn="strong_wolfe")
+
+    def objective():
+        optimiser.zero_grad()
+        (value := loss(weights) + shrinkage * weights.square().sum()).backward()
+        return value
+
+    optimiser.step(objective)
+    return weights.detach()
 
 
-def fit(
-    sets: Sequence[tuple[list[Example], float]], names: list[str], shrinkage: float = MANY_EXAMPLES
-) -> dict[str, float]:
-    examples = [each for group, _ in sets for each in group]
-    counts = np.array([share / len(group) for group, share in sets for _ in group]) / sum(share for _, share in sets)
-    table = np.concatenate([np.stack([each.values[name] for name in names], axis=1) for each in examples])
-    scales = table.std(axis=0).clip(0.25)
-    table = ((table - table.mean(axis=0)) / scales).astype(np.float32)
-    log_counts = np.concatenate([each.log_counts for each in examples]).astype(np.float32)
-    sizes = np.array([len(each.log_counts) for each in examples])
-    starts = sizes.cumsum() - sizes
-    targets = [rows + start for each, start in zip(examples, starts, strict=True) for rows in each.targets]
-    shares = np.array(
-        [count / len(each.targets) for each, count in zip(examples, counts, strict=True) for _ in each.targets]
-    )
-    rows, lengths = np.concatenate(targets), np.array([len(each) for each in targets])
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = table @ weights.astype(np.float32) + log_counts
-        odds = np.exp(logits - np.maximum.reduceat(logits, starts).repeat(sizes)) + np.float32(1e-30)
-        totals, found = np.add.reduceat(odds, starts), np.add.reduceat(odds[rows], lengths.cumsum() - lengths)
-        slope = odds * (counts / totals).astype(np.float32).repeat(sizes)
-        np.subtract.at(slope, rows, odds[rows] * (shares / found).repeat(lengths))
-        value = counts @ np.log(totals) - shares @ np.log(found) + shrinkage * weights @ weights
-        return value, slope @ table + 2 * shrinkage * weights
-
-    result = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B", options={"ftol": 1e-6})
-    return {name: round(float(weight), 2) for name, weight in zip(names, result.x / scales, strict=True)}
+def _named(names, weights) -> dict[str, float]:
+    return {name: round(float(weight), 2) for name, weight in zip(names, weights, strict=True) if abs(weight) >= 0.005}

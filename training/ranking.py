@@ -1,76 +1,133 @@
-"""Fits the ranking's weights, and reports each benchmark with weights that were fitted without it.
+"""Makes the ranking's examples, by putting labelled queries to the code that serves, and fits its weights on them."""
 
-    python -m training.ranking --data DIR --stores DIR [--write] [--signals]
-
---write saves the weights fitted on all three benchmarks and the task set's fitting half. --signals shows what each
-signal gains on the benchmark that was left out.
-"""
-
-import json
+import collections
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-import rawrag.recall
-from benchmarks import answer_set, histories, task_set
-from benchmarks.recall import arguments, question_figures
-from rawrag import Preset
-from training import fitting
+from benchmarks import histories
+from rawrag import Memory, Message
+from rawrag.evaluation.cases import Evidence, Question
+from rawrag.recall import fusion
+from rawrag.recall.changes import Changes
+from rawrag.recall.corpus import Corpus
+from rawrag.recall.matches import Matches
+from rawrag.recall.outlook import outlook
+from rawrag.recall.pipeline import current_index
+from rawrag.recall.query import parse_query
+from rawrag.recall.shortlist import Shortlist
+from rawrag.recall.signals import SIGNALS
+from rawrag.store.filters import Filters
+from training import fitting, queries
+from training.fitting import Changed, Example, Weighted
+from training.sources import fold_of
 
-SAY = {"locomo": 2, "beam": 1, "longmemeval": 0.3}  # larger sets count for more, though not in proportion
-
-
-def surprise(examples, weights):
-    """The mean of -log(the likelihood given to the evidence)."""
-    losses = []
-    for example in examples:
-        logits = example.log_counts + sum(weight * example.values[name] for name, weight in weights.items())
-        odds = np.exp(logits - logits.max())
-        losses.append(np.mean([np.log(odds.sum() / odds[rows].sum()) for rows in example.targets]))
-    return np.mean(losses)
-
-
-def main():
-    parser = arguments(__doc__)
-    parser.add_argument("--write", action="store_true")
-    parser.add_argument("--signals", action="store_true")
-    options = parser.parse_args()
-    cases = {name: histories.read(options.data, name) for name in SAY}
-    memories = {name: histories.stored(options.stores / f"{name}-default", cases[name]) for name in SAY}
-    examples = {name: fitting.question_examples(memories[name], cases[name]) for name in SAY}
-    layouts = task_set.read_people("fit", options.data / histories.PATHS["longmemeval"])
-    people = [person for each in layouts.values() for person in each]
-    people += task_set.read_advised(options.data / histories.PATHS["longmemeval"])
-    with histories.stored(options.stores / "fit-default", [person.case for person in people]) as memory:
-        of_tasks = fitting.task_weights(memory, people)
-    about_answers = (
-        fitting.question_examples(memories[name], answer_set.with_questions("fit", name, cases[name]), by_user=False)
-        for name in answer_set.SETS
-    )
-    of_tasks["answer"] = fitting.fit(
-        [(each, 1) for each in about_answers], fitting.USED["answer"], fitting.FEWEST_EXAMPLES
-    )
-
-    def without(left_out):
-        return [(examples[name], say) for name, say in SAY.items() if name != left_out]
-
-    if options.write:
-        weights = fitting.all_weights(without(None), of_tasks)
-        Path(rawrag.recall.__file__).with_name("weights.json").write_text(json.dumps(weights, indent=2) + "\n")
-    for name in SAY:
-        preset = Preset(weights=fitting.all_weights(without(name), of_tasks))
-        print(f"| {name}, left out | {question_figures(memories[name], cases[name], preset)} |", flush=True)
-    if options.signals:
-
-        def left_out_surprise(signals):
-            return np.array([surprise(examples[name], fitting.fit(without(name), signals)) for name in SAY])
-
-        used = fitting.USED["conversation"]
-        with_all = left_out_surprise(used)
-        for signal in used:
-            gains = left_out_surprise([other for other in used if other != signal]) - with_all
-            print(f"| {signal} | " + " | ".join(f"{gain:+.3f}" for gain in gains) + " |", flush=True)
+_OF_THE_USER = {"fact", "event", "change", "instruction", "question", "first_person", "long_question"}
+_OF_A_SUBJECT = {"nearby_keywords", "session_coverage", "session_cosine", "session_keywords", "next_cosine", "overlap"}
+_OF_ANY_MATCH = {"cosine", "keywords", "coverage", "share_of_query", "message_cosine", "message_keywords", "routine"}
+_OF_WHO_AND_WHEN = {"other_speaker", "same_name", "in_period", "about_period"}
+USED = {
+    "conversation": SIGNALS.keys() - {"needed", "age", "change"},
+    "answer": SIGNALS.keys() - _OF_THE_USER - {"needed", "age", "pasted", "opening", "digression", "novelty"},
+    "aside": SIGNALS.keys() - _OF_A_SUBJECT,
+    "tip": SIGNALS.keys() - _OF_THE_USER - _OF_A_SUBJECT - {"age", "pasted", "opening"},
+    "match": _OF_ANY_MATCH | _OF_WHO_AND_WHEN,
+}
+SET_BY_HAND = {"first_or_last": 4.0}  # too few questions ask for the first or the latest
 
 
-if __name__ == "__main__":
-    main()
+@dataclasses.dataclass
+class Gathered:
+    """By the name of the set that they came from."""
+
+    examples: dict[str, list[Example]]
+    outlooks: dict[str, list[dict[str, float]]]
+    changed: list[Changed]
+
+
+def gather(data: Path, stores: Path, folders: Mapping[int | None, Path]) -> Gathered:
+    """Each history is read by the tagger and adapters that were fitted without it."""
+    found = Gathered(collections.defaultdict(list), collections.defaultdict(list), [])
+    for name, (cases, options) in queries.sets(data).items():
+        for case in cases:
+            fold = fold_of(case.name)
+            with Memory(stores / f"{options.embedder}-{fold}-{options.embed}.db", embedder=options.embedder) as memory:
+                memory.indexer.weights = folders[fold]
+                histories.store(memory, [case], options.embed)
+                corpus = Corpus([current_index(memory.database, memory.indexer, case.name)], Filters())
+                for question in case.questions:
+                    shortlist = _shortlist(memory, corpus, question)
+                    if question.kind != "style":  # which may need nothing but an instruction
+                        found.outlooks["none" if question.kind == "none" else name].append(outlook(shortlist))
+                    found.examples[name] += _example(shortlist, question) if question.evidence else []
+                found.changed += _changed(corpus, queries.marked().get(case.name, []))
+    return found
+
+
+def fit(found: Gathered) -> dict[str, dict[str, float]]:
+    needing = [Weighted(each, queries.SAY[name]) for name, each in found.outlooks.items() if name != "none"]
+    examples = [Weighted(each, queries.SAY[name]) for name, each in found.examples.items() if each]
+    used = {view: names - SET_BY_HAND.keys() for view, names in USED.items()}
+    views = {view: each | SET_BY_HAND for view, each in fitting.views(examples, used).items()}
+    return views | {
+        fusion.GATE: fitting.gate(needing, [Weighted(found.outlooks["none"], sum(say for _, say in needing) / 3)]),
+        fusion.CHANGE: fitting.changes(found.changed),
+    }
+
+
+def _shortlist(memory: Memory, corpus: Corpus, question: Question) -> Shortlist:
+    def embed(text):
+        return memory.indexer.query_vector(text) if corpus.width and memory.indexer.can_read(text) else None
+
+    earlier = [Message(**each) for each in question.earlier]
+    return Shortlist(Matches(parse_query(question.text, earlier, question.now, corpus, memory.indexer, embed), corpus))
+
+
+def _holding(corpus: Corpus, evidence: Evidence) -> tuple[np.ndarray, bool]:
+    """The passages that hold a fair part of it, and whether it is a whole message."""
+    index, columns = corpus.parts[0].source, corpus.columns
+    content = index.records[message := index.position_of_id[evidence.id]].content
+    start, numbers = content.index(evidence.text), np.flatnonzero(columns.message == message)
+    if evidence.text == content:
+        return numbers, True
+    held = np.minimum(columns.stop[numbers], start + len(evidence.text)) - np.maximum(columns.start[numbers], start)
+    return numbers[held >= held.max(initial=0) / 2], False
+
+
+def _example(shortlist: Shortlist, question: Question) -> Iterator[Example]:
+    """A fact that changed is found as well by its old words, which bring the new ones along."""
+    corpus, numbers = shortlist.corpus, shortlist.numbers
+    is_all = (corpus.columns.first[shortlist.following] != shortlist.first) & (shortlist.first == numbers)
+    unit_whole, unit_alone = 2 * shortlist.first, 2 * numbers + ~is_all
+    for at, evidence in enumerate(question.evidence):
+        for passages, is_whole in (_holding(corpus, each) for each in (*evidence.replaces, evidence)):
+            rows = np.isin(numbers, passages)
+            unit_whole[rows & (is_whole | is_all)] = unit_alone[rows & (is_all | (not is_whole))] = -1 - at
+    units, numbered = np.unique([unit_whole, unit_alone], return_inverse=True)
+    if count := np.count_nonzero(units < 0):
+        values = [
+            np.zeros(len(numbers)) if (each := signal(shortlist)) is None else each for signal in SIGNALS.values()
+        ]
+        table, speakers = np.array(values, np.float16).T.copy(), fusion.speakers(shortlist).T.astype(bool)
+        yield Example(outlook(shortlist), table, speakers, *numbered, count)
+
+
+def _changed(corpus: Corpus, marked: Sequence[Evidence]) -> Iterator[Changed]:
+    """All of the user's passages, of which the marks say which were changed."""
+    if not marked:
+        return
+    changes, facts = Changes(corpus, {}), np.flatnonzero(corpus.columns.by_user)
+    changed_by = {
+        number: _holding(corpus, each)[0]
+        for each in marked
+        for old in each.replaces[-1:]
+        for number in _holding(corpus, old)[0].tolist()
+    }
+    later = changes.may_change(facts)
+    signals = {name: np.broadcast_to(each, later.shape) for name, each in changes.signals(facts).items()}
+    for row, number in enumerate(facts.tolist()):
+        is_change = np.isin(changes.changes[later[row]], changed_by.get(number, []))
+        if len(is_change) and is_change.any() == (number in changed_by):
+            yield Changed({name: each[row, later[row]] for name, each in signals.items()}, is_change)

@@ -11,8 +11,8 @@ FOLDS = 3
 
 
 def fold_of(name: str) -> int:
-    """The ranking is fitted on what the tagger says of texts that it hasn't seen: those of the fold that it left out."""
-    return zlib.crc32(name.encode()) % FOLDS
+    """The ranking is fitted on what the tagger says of texts that it hasn't seen: those of the fold left out."""
+    return zlib.crc32(name.partition("/")[0].encode()) % FOLDS  # a variant of a history is named "history/variant"
 
 
 def lines(name: str) -> list[str]:

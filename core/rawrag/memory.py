@@ -230,7 +230,7 @@ class Memory:
             self.database, check_id(user_id, "user_id"), Filters.to_erase(filters), dry_run=dry_run, scrub=scrub
         )
         if count and not dry_run:
-            indexes.drop(self.database, user_id)
+            indexes.let_go(self.database, user_id)
         if scrub and not dry_run:
             self._scrub(wait=True)
         return count

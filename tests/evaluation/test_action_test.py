@@ -19,7 +19,7 @@ LUNCH = TASKS["Order my usual lunch."]
 
 def test_the_year_has_the_published_shape():
     changed = [fact for fact in FACTS if fact.outdated]
-    with_facts = {fact.evidence.id for fact in FACTS} | {fact.outdated_evidence.id for fact in changed}
+    with_facts = {fact.evidence.id for fact in FACTS} | {fact.evidence.replaces[0].id for fact in changed}
     assert (len(by_id(YEAR.messages)), len(FACTS), len(changed), len(with_facts)) == (80, 30, 11, 41)
     assert (len(REQUESTS), sum(len(task.needs) == 2 for task in REQUESTS)) == (30, 9)
     assert {fact.evidence for task in REQUESTS for fact in task.needs.values()} == {fact.evidence for fact in FACTS}
@@ -34,8 +34,8 @@ def test_each_value_is_in_its_sentence_and_no_task_or_tool_gives_it_away():
             assert scoring.mentions(fact.evidence.text, fact.latest)
             assert not scoring.mentions(f"{task.text} {TOOLS}", fact.latest + fact.outdated)
             if fact.outdated:
-                assert scoring.mentions(fact.outdated_evidence.text, fact.outdated)
-                assert fact.outdated_evidence.id < fact.evidence.id
+                assert scoring.mentions(fact.evidence.replaces[0].text, fact.outdated)
+                assert fact.evidence.replaces[0].id < fact.evidence.id
 
 
 @pytest.mark.parametrize(
@@ -69,8 +69,8 @@ def test_an_answer_may_say_what_the_value_used_to_be():
 def test_a_context_holds_a_value_only_with_the_sentence_that_gives_it():
     place, dish = LUNCH.needs.values()
     contexts = {
-        "latest": f"{place.outdated_evidence.text} {place.evidence.text} {dish.evidence.text}",
-        "old": f"{place.outdated_evidence.text} {dish.evidence.text}",
+        "latest": f"{place.evidence.replaces[0].text} {place.evidence.text} {dish.evidence.text}",
+        "old": f"{place.evidence.replaces[0].text} {dish.evidence.text}",
         "words": "Pomelo paneer",
     }
     rows = scoring.contexts([Trial("year", LUNCH, method, context) for method, context in contexts.items()])

@@ -133,6 +133,93 @@ def test_memoryagentbench_keeps_all_of_a_long_text(write):
         read_cases("memoryagentbench", path)
 
 
+def test_memoryagentbench_has_its_dates_and_its_tasks_instruction(write):
+    metadata = {"source": "factconsolidation_sh_6k", "question_dates": ["2023/05/30 (Tue) 23:40", "2023-06-02"]}
+    row = {"context": "1. A fact.", "questions": ["Who?", "When?"], "answers": ["Ann", "May"], "metadata": metadata}
+    [case] = read_cases("memoryagentbench", write(row))
+    assert [f"{q.now:%F %R}" for q in case.questions] == ["2023-05-30 23:40", "2023-06-02 00:00"]
+    assert case.messages["text"][0]["created_at"] == case.questions[0].now
+    assert "higher number" in case.questions[0].instruction
+    with pytest.raises(InputError, match="row 1: expected question_dates"):
+        read_cases("memoryagentbench", write(row | {"metadata": {"question_dates": ["soon"]}}))
+
+
+def put(folder, name, data):
+    (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(data))
+
+
+def test_memora_takes_the_first_shared_turn_of_each_session_that_is_named(tmp_path):
+    turns = [("user_agent", "Hi.", False), ("user_agent", "I like jazz.", True), ("ai_agent", "Noted.", True)]
+    said = [
+        {"turn": at, "speaker": who, "message": text, "share_memory": mark}
+        for at, (who, text, mark) in enumerate(turns)
+    ]
+    put(tmp_path, "ann/conversations/session_7.json", {"session_id": 7, "date": "2025-06-01", "conversation": said})
+    probe = {"question": "Music?", "question_date": "2025-06-30", "memory_evidence": {"likes": [{"session_id": 7}]}}
+    put(tmp_path, "ann/evaluation_questions_ann.json", {"questions": {"recommending": [probe], "reasoning": [probe]}})
+    [case] = read_cases("memora", tmp_path)
+    assert [message["role"] for message in case.messages["7"]] == ["user", "user", "assistant"]
+    assert [(q.kind, [each.text for each in q.evidence]) for q in case.questions] == [
+        ("recommending", ["I like jazz."])
+    ]
+
+
+def test_rhelm_keeps_the_questions_whose_evidence_is_all_in_the_conversations(tmp_path):
+    turn = {"turn": 1, "timestamp": "2024-03-01T09:00:00", "user": "I ran today.", "assistant": "Well done."}
+    put(tmp_path, "conversations/Ann/day.json", {"date": "2024-03-01", "conversation": [turn]})
+    asked = {"question": "Did I run?", "answer": "Yes", "question_date": "2024-04-01", "question_type": "fact"}
+    rows = [asked | {"supporting_evidence": ids} for ids in (["2024-03-01:1"], ["2024-03-01:1", "email_3"])]
+    (tmp_path / "QA_final").mkdir()
+    (tmp_path / "QA_final/low_score_qa_Ann_all_validated.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    [case] = read_cases("rhelm", tmp_path)
+    assert [[each.text for each in q.evidence] for q in case.questions] == [["I ran today."]]
+
+
+@pytest.mark.parametrize(
+    "topic",
+    [
+        {
+            "ptkb": {"1": "I am vegan."},
+            "turns": [{"utterance": text, "ptkb_provenance": ids} for text, ids in (("Diets?", []), ("Which?", [1]))],
+        },
+        {
+            "ptkb": ["I am vegan."],
+            "responses": [
+                {"user_utterance": text, "relevant_ptkbs": ids}
+                for text, ids in (("Diets?", []), ("Which?", ["I am vegan."]))
+            ],
+        },
+    ],
+    ids=["2023", "2025"],
+)
+def test_ikat_puts_its_statements_into_a_dense_history(write, topic):
+    [case] = read_cases("ikat", write([{"number": "1-1"} | topic]))
+    [question] = case.questions
+    assert (question.text, question.earlier[0]["content"], question.evidence[0].text) == (
+        "Which?",
+        "Diets?",
+        "I am vegan.",
+    )
+    assert sum(map(len, case.messages.values())) == 81
+
+
+def test_memorycode_needs_the_latest_version_of_each_instruction(write):
+    def session(kind, prefix):
+        text = f"Ada: Good morning. Always start function names with '{prefix}'.\nBo: I will."
+        topic = f"always start function names with '{prefix}'"
+        return {"type": [kind], "topic": [topic], "text": text, "history_eval_query": ["function that sorts"]}
+
+    sessions = [session("instruction-add", "a_"), session("instruction-update", "b_")]
+    dialogue = {
+        "context": {"mentor": "Ada", "mentee": "Bo"},
+        "instructions": [[[3, 0]], [[3, 1]]],
+        "sessions": sessions,
+    }
+    [case] = read_cases("memorycode", write(dialogue))
+    assert [each.text for each in case.questions[0].evidence] == ["Always start function names with 'b_'."]
+
+
 def custom(message=None, question=None):
     messages = [
         {"id": 1, "role": "user", "content": "Olá, café.", "created_at": "2026-03-01T00:30+09:00"},

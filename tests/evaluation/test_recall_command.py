@@ -29,6 +29,12 @@ def test_several_budgets_with_a_plot_and_the_misses(evaluate, history, tmp_path,
     assert "evidence recall (%)" in (tmp_path / "recall.svg").read_text()
 
 
+def test_each_score_stands_beside_that_of_the_wrong_query(evaluate, history):
+    report = json.loads(evaluate("custom", history, "--keep", 1, "--json").stdout)
+    assert (report["evidence_recall"], report["wrong_query"]["evidence_recall"]) == (100, 0)
+    assert "with the wrong query" in evaluate("custom", history, "--keep", 1).stdout
+
+
 def test_the_table_shows_kinds_as_plain_text(evaluate, history):
     history.write_text(history.read_text().replace('"pets"', r'"\u001b]0;x [red]$\\oops$"'))
     table = evaluate("custom", history, "--max-tokens", 4000).stdout

@@ -16,30 +16,27 @@ def test_an_index_built_step_by_step_equals_one_loaded_at_once(steps, preset):
     with Memory(":memory:", preset=preset) as memory:
         for batch, session, embed, catch_up in steps:
             memory.add(batch, user_id="u", session_id=session, embed=embed)
-            indexes.current(memory.database, memory.indexer.label, "u")
+            indexes.current(memory.database, memory.indexer, "u")
             if catch_up:
                 memory.embed_pending()
         grown, context = (
-            indexes.current(memory.database, memory.indexer.label, "u"),
+            indexes.current(memory.database, memory.indexer, "u"),
             recall(memory, "Who likes tea?", 10**5),
         )
         indexes.drop(memory.database)
-        loaded = indexes.current(memory.database, memory.indexer.label, "u")
+        loaded = indexes.current(memory.database, memory.indexer, "u")
         assert recall(memory, "Who likes tea?", 10**5).text == context.text
     assert grown.source is not loaded.source
     assert grown.source.records == loaded.source.records
     assert grown.source.windows == loaded.source.windows
-    known = (loaded.columns.previous >= 0) & (
-        loaded.columns.embedded * loaded.columns.embedded[loaded.columns.previous]
-    )
     for name, ours, theirs in zip(loaded.columns._fields, grown.columns, loaded.columns, strict=True):
         if name == "likeness":
-            np.testing.assert_allclose(ours * known, theirs * known, atol=1)
-        elif name in ("sitting", "session", "agent", "name", "metadata"):  # any numbering will do
+            np.testing.assert_allclose(ours, theirs, atol=1e-5)
+        elif name in ("sitting", "session", "agent", "name", "metadata", "pattern"):  # any numbering will do
             np.testing.assert_array_equal(ours == ours[:, None], theirs == theirs[:, None], name)
         else:
             np.testing.assert_array_equal(ours, theirs, name)
-    np.testing.assert_allclose(grown.vectors, loaded.vectors, atol=1e-6)
+    np.testing.assert_array_equal(grown.packed, loaded.packed)
     np.testing.assert_allclose(grown.vector_sum, loaded.vector_sum, atol=1e-4)
     entries = [sorted(entry for run in each.segments for entry in run.tolist()) for each in (grown, loaded)]
     assert entries[0] == entries[1]

@@ -40,6 +40,19 @@ def test_the_multilingual_embedder_agrees_with_sentence_transformers():
     assert_parity(models.load_embedder("multilingual"), reference.TorchEmbedder(models.MULTILINGUAL_EMBEDDER))
 
 
+def test_the_graph_for_processors_without_vnni_agrees_too(torch_embedder, monkeypatch):
+    monkeypatch.setattr(int8, "weight_bits", lambda probe: 7)
+    assert_parity(int8.Int8Embedder(models.DEFAULT_EMBEDDER, int8.prepare(models.DEFAULT_EMBEDDER)), torch_embedder)
+
+
+def test_e5_gets_its_prefixes():
+    ours, theirs = models.load_embedder(name := "intfloat/e5-small-v2"), reference.TorchEmbedder(name)
+    assert_parity(ours, theirs)
+    expected = unit(theirs._model.encode(["query: tea", "passage: tea", "tea"]))
+    found = unit(np.array([ours.embed_query("tea"), *ours.embed_documents(["tea"])]))
+    assert (found @ expected.T).argmax(axis=1).tolist() == [0, 1]
+
+
 def test_the_reranker_agrees_with_sentence_transformers():
     ours, theirs = models.load_reranker("default"), reference.TorchReranker(models.DEFAULT_RERANKER)
     assert isinstance(ours, int8.Int8Reranker)

@@ -179,13 +179,7 @@ HIDDEN_NEEDS = {
 def test_a_task_leans_towards_the_lasting_facts_that_it_does_not_name(crowded, task):
     tell(crowded, HIDDEN_NEEDS[task], 90)
 
-    def likelihood(preset):
-        hits = recall(crowded, task, explain=True, preset=preset).hits
-        return next(hit.signals.get("aside: likelihood", 0) for hit in hits if hit.text == HIDDEN_NEEDS[task])
-
-    weights = dict(Preset().weights)
-    plain = dict(weights["aside"], needed=0, cosine=weights["aside"]["cosine"] + weights["aside"]["needed"])
-    assert likelihood(Preset()) > 1.5 * likelihood(Preset(weights=weights | {"aside": plain}))
+    assert HIDDEN_NEEDS[task] in [hit.text for hit in recall(crowded, task).hits[:2]]
 
 
 @pytest.mark.parametrize("query", ["Order my lunch for tomorrow", "Could you order my lunch for tomorrow?"])
@@ -262,12 +256,12 @@ def test_the_multilingual_embedder_finds_across_languages():
 
 @pytest.mark.parametrize("reranker", [None, "default"])
 @pytest.mark.parametrize("query", ["Which car did I buy last week?", "Order me a coffee"])
-def test_the_signals_add_up_to_the_score(facts, query, reranker):
+def test_explaining_names_the_signals_and_changes_nothing(facts, query, reranker):
     preset = replace(Preset(), reranker=reranker)
     hits = recall(facts, query, explain=True, preset=preset).hits
-    for hit in hits:
-        parts = [value for name, value in hit.signals.items() if ":" not in name]
-        assert sum(parts) == pytest.approx(hit.score, abs=1e-3)
+    assert {name for name in hits[0].signals if ":" not in name} <= {*preset.signals, "reranker"}
+    assert hits[0].signals["cosine"] > hits[-1].signals["cosine"]
+    assert hits[0].score <= hits[0].signals["query: needs memory"] <= 1
     assert ("reranker" in hits[0].signals) == bool(reranker)
     assert [hit.text for hit in hits] == [hit.text for hit in recall(facts, query, preset=preset).hits]
 

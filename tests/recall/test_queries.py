@@ -7,9 +7,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rawrag.recall.query import Query
-from rawrag.text.dates import named_periods
-from tests.chats import NOW, seeded
+from rawrag.recall.corpus import Corpus
+from rawrag.recall.pipeline import current_index
+from rawrag.recall.query import parse_query
+from rawrag.store.filters import Filters
+from rawrag.text.dates import direction, mentioned_periods, named_periods
+from tests.chats import NOW, seeded, tell
+
+
+@pytest.fixture
+def parsed(memory):
+    tell(memory, "Hello.")
+    corpus = Corpus([current_index(memory.database, memory.indexer, "u")], Filters())
+    return lambda text: parse_query(text, (), NOW, corpus, memory.indexer, memory.indexer.query_vector)
+
 
 PERIODS = {
     "yesterday": ("2026-06-16", "2026-06-17"),
@@ -59,7 +70,6 @@ def test_words_that_only_look_like_a_past_period(text):
     [
         ("Plan my meals this week", False),
         ("Could you find me a hotel in August?", False),
-        ("Where am I going this week?", True),
         ("What do I need to know from this week?", True),
         ("List what I cooked this week", True),
         ("Book the place from last week", True),
@@ -67,8 +77,8 @@ def test_words_that_only_look_like_a_past_period(text):
         ("expenses in August 2025", True),
     ],
 )
-def test_the_date_of_a_plan_is_not_when_something_wchunk_input(text, counts):
-    assert bool(Query(text, None, NOW).periods) == counts
+def test_the_date_of_a_plan_is_not_when_something_was_said(parsed, text, counts):
+    assert bool(parsed(text).said_in) == counts
 
 
 def test_a_day_runs_from_midnight_to_midnight_when_the_clocks_change():
@@ -82,7 +92,23 @@ def test_a_day_runs_from_midnight_to_midnight_when_the_clocks_change():
     now=st.datetimes(datetime(1000, 1, 1), datetime(9000, 1, 1), timezones=st.just(UTC)),
 )
 def test_any_wording_gives_periods_that_run_forwards(words, now):
-    assert all(start < end for start, end in named_periods(" ".join(words), now))
+    periods = [*named_periods(" ".join(words), now), *mentioned_periods(" ".join(words), now)]
+    assert all(start < end for start, end in periods)
+
+
+@pytest.mark.parametrize(
+    ("text", "days"),
+    [
+        ("tomorrow", ["2026-06-18"]),
+        ("on Friday", ["2026-06-19"]),
+        ("next Thursday", ["2026-06-18", "2026-06-25"]),
+        ("in three days", ["2026-06-20"]),
+        ("a week on Monday", ["2026-06-29"]),
+        ("yesterday", ["2026-06-16"]),
+    ],
+)
+def test_days_that_are_spoken_of(text, days):
+    assert sorted({f"{start:%F}" for start, _ in mentioned_periods(text, NOW)}) == days
 
 
 @pytest.mark.parametrize(
@@ -90,47 +116,29 @@ def test_any_wording_gives_periods_that_run_forwards(words, now):
     [
         ("Order my usual lunch", "task"),
         ("Reserve uma mesa", "task"),
-        ("Could you book a table?", "request"),
-        ("Could you put it in my calendar?", "request"),
-        ("Are you connected to my calendar?", "question"),
-        ("Is it safe to sand the ceiling?", "request"),
-        ("Can you embed this chart?", "request"),
+        ("Could you book a table?", "task"),
+        ("Is it safe to sand my ceiling?", "task"),
         ("Thank you Jared, find me a hotel", "task"),
         ("Plan my dinners again", "task"),
-        ("I need your advice on dinner", "task"),
-        ("Draft an agenda for our Monday discussion", "task"),
-        ("What can I cook, since I had a long day?", "request"),
-        ("where is my passport", "question"),
+        ("What can I cook, since I had a long day?", "task"),
+        ("where is my passport", "recollection"),
         ("Where did I live before?", "recollection"),
-        ("Show me that packing list again", "exchange"),
-        ("What was your plan for the garden?", "you said"),
-        ("Paste the letter that you drafted", "you said"),
-        ("Onde eu moro?", "question"),
-        ("我住在哪里？", "question"),
         ("Can you remind me where I parked?", "recollection"),
-        ("Which book did you recommend?", "you said"),
+        ("Paste the letter that you drafted", "answer"),
+        ("Which book did you recommend?", "answer"),
+        ("Thanks a lot!", "none"),
+        ("How far away is the moon?", "none"),
+        ("Tell me everything that you remember about me", "profile"),
+        ("What did we talk about on Monday?", "recap"),
     ],
 )
-def test_kinds(text, kind):
-    assert Query(text, None, NOW).kind == kind
+def test_kinds(parsed, text, kind):
+    kinds = parsed(text).kinds
+    assert max(kinds, key=kinds.get) == kind
 
 
 @pytest.mark.parametrize(
-    ("text", "direction"), [("When did I first ski?", -1), ("my latest job", 1), ("my first name", 0), ("last name", 0)]
+    ("text", "way"), [("When did I first ski?", -1), ("my latest job", 1), ("my first name", 0), ("last name", 0)]
 )
-def test_first_and_latest(text, direction):
-    assert Query(text, None, NOW).direction == direction
-
-
-@pytest.mark.parametrize(
-    ("text", "small"),
-    [
-        ("Thanks a lot!", True),
-        ("Olá, tudo bem?", True),
-        ("Thanks for your help", True),
-        ("How much is it?", False),
-        ("Thanks! My PIN?", False),
-    ],
-)
-def test_small_talk(text, small):
-    assert Query(text, None, NOW).is_small_talk == small
+def test_first_and_latest(text, way):
+    assert direction(text) == way

@@ -36,6 +36,10 @@ WITH_EVIDENCE = {
     "longmemeval": "Evidence recall on a LongMemEval file.",
     "beam": "Evidence recall on a BEAM chat's folder, or a folder of them.",
     "squad": "Evidence recall on a file in SQuAD's format, such as FaQuAD.",
+    "memora": "Evidence recall on a Memora person's folder, or a folder of them.",
+    "rhelm": "Evidence recall on RHELM's data folder.",
+    "ikat": "Evidence recall on a file of TREC iKAT's topics, or a folder of them.",
+    "memorycode": "Evidence recall on a MemoryCode dialogue, or a folder of them.",
     "custom": "Evidence recall on your own conversations and questions.",
 }
 
@@ -68,6 +72,7 @@ def _recall_command(format: str) -> Callable[..., None]:
         chosen = choose_preset(preset, reranker)
         methods = [Method(f"best {count}", replace(chosen, keep=count)) for count in sorted(set(keep or ()))]
         methods = methods or budget_methods(chosen, max_tokens or BUDGETS)
+        methods += [method.control for method in methods]
         cases = load_cases(format, file, limit, seed, "evidence")
         scores = [retrieval.score(recalled) for recalled in recall_with_progress(cases, methods, embedder)]
         settings = {"format": format, "preset": preset, "embedder": embedder, "reranker": chosen.reranker}

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-Format = Annotated[str, typer.Argument(help="locomo, longmemeval, beam, squad, meme, memoryagentbench or custom.")]
+Format = Annotated[str, typer.Argument(help="One that has a command of its own here, or meme or memoryagentbench.")]
 File = Annotated[Path, typer.Argument(help="In its authors' format, plain or gzipped.")]
 Budgets = Annotated[list[int] | None, typer.Option(min=1, help="The budget, in o200k_base tokens. Repeat for several.")]
 PresetName = Annotated[str, typer.Option(help="default or paper.")]

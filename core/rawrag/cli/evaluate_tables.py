@@ -36,6 +36,7 @@ def recall(report: Report) -> Blocks:
     for part, label, unit in (("kinds", "  {}", "questions"), ("roles", "evidence by the {}", "messages")):
         for name, first in budgets[0][part].items() if len(budgets[0][part]) > 1 else ():
             rows.append(row(label.format(name), first[unit], (budget[part][name] for budget in budgets)))
+    rows.append(row("with the wrong query", report["questions"], (budget["wrong_query"] for budget in budgets)))
     if report["format"] == "squad":
         rows.append(["right passage first", "", *(f"{budget['right_passage_first']:.1f}" for budget in budgets)])
     rows.append(["mean tokens", "", *(_number(budget["mean_tokens"]) for budget in budgets)])

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rawrag.index.postings import Ints
+from rawrag.index.columns import Ints, Mask
 from rawrag.models.vectors import Floats
-from rawrag.recall.corpus import Mask
 
 LARGEST_CELL = 3000  # rows that are all compared with each other
 _BRANCHES = 16

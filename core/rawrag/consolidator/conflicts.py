@@ -85,7 +85,7 @@ def _statements(database: Database, indexer: Indexer, user_id: str) -> tuple[lis
     statements = [Statement(*texts[row], wording.words(labels.without_formalities(texts[row][1]))) for row in rows]
     if in_windows and rows:
         return statements, unit(indexer.vectors([encodable(statement.text) for statement in statements]))
-    return statements, snapshot.vectors[rows]
+    return statements, snapshot.vectors(rows)
 
 
 def _masked(content: str, start: int, stop: int) -> str:

@@ -62,11 +62,12 @@ def _corpus(database: Database, indexer: Indexer, plan: Plan, after: dict[int, S
     for summary in plan.summaries:
         text = encodable(summary.content)
         [packed] = pack(indexer.vectors([text]))
-        rows.append((summary.place, 0, len(text), None, keywords.terms(text), packed))
+        rows.append((summary.place, 0, len(text), None, keywords.terms(text), packed, None))
     if not rows:
         return None
     index = Index(plan.epoch)
     index.extend(0, list(after.values()), rows)
+    index.tag(indexer)
     return Corpus([index.snapshot()], Filters())
 
 

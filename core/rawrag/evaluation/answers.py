@@ -44,7 +44,8 @@ def verdict(reply: Reply) -> bool:
 
 def answer(run: Run, judge: Model) -> dict[str, float]:
     question = run.trial.question
-    reply, run.usage = run.model.ask(briefing(READER, run.trial), question.text, repeat=run.repeat)
+    instructions = f"{READER} {question.instruction}".strip()
+    reply, run.usage = run.model.ask(briefing(instructions, run.trial), question.text, repeat=run.repeat)
     run.reply = reply.text
     references = [question.answer, *question.also]
     paper = json.dumps(

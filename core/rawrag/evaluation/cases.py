@@ -39,6 +39,8 @@ class Question:
     also: tuple[str, ...] = field(default=(), repr=False)
     earlier: tuple[dict[str, str], ...] = field(default=(), repr=False)
     """The turns before it, if it is a follow-up."""
+    instruction: str = field(default="", repr=False)
+    """How the benchmark wants it answered. It goes to the model, and is no part of the query."""
 
     @property
     def evidence_ids(self) -> set[str]:
@@ -73,3 +75,11 @@ def sample(cases: Sequence[Case], limit: int | None, seed: int = 0) -> list[Case
     everyone = [id(question) for case in cases for question in case.questions]
     kept = set(random.Random(seed).sample(everyone, min(limit or len(everyone), len(everyone))))
     return only(cases, lambda question: id(question) in kept)
+
+
+def wrong_questions(cases: Sequence[Case]) -> dict[int, Question]:
+    """For each question's `id`, the one half the set away. What that one finds of its evidence isn't retrieval."""
+    everyone = [question for case in cases for question in case.questions]
+    if len(everyone) == 1:
+        return {id(everyone[0]): replace(everyone[0], text="Tell me a joke", earlier=())}
+    return {id(question): everyone[at - len(everyone) // 2] for at, question in enumerate(everyone)}

@@ -37,3 +37,9 @@ def covered(context: str, evidence: Sequence[Evidence]) -> list[bool]:
 def evidence_recall(context: str, evidence: Sequence[Evidence]) -> float:
     """The share of one question's evidence that is covered, from 0 to 1."""
     return sum(covered(context, evidence)) / len(evidence)
+
+
+def outdated_alone(context: str, evidence: Sequence[Evidence]) -> list[bool]:
+    """For each piece of evidence that corrects another, whether the context has an old version and not the latest."""
+    found = (covered(context, [each, *each.replaces]) for each in evidence if each.replaces)
+    return [any(old) and not latest for latest, *old in found]

@@ -2,12 +2,12 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from rawrag import Context, Memory, Preset
 from rawrag.errors import ModelError
-from rawrag.evaluation.cases import Case, Question
+from rawrag.evaluation.cases import Case, Question, wrong_questions
 from rawrag.text.tokens import DEFAULT_ENCODING
 
 USER = "evaluation"
@@ -20,6 +20,12 @@ class Method:
     name: str
     preset: Preset
     max_tokens: int | None = None
+    wrong_query: bool = False
+
+    @property
+    def control(self) -> "Method":
+        """The same with another question's words, and with the budget filled however unlikely the excerpts are."""
+        return replace(self, name=f"{self.name}, wrong query", wrong_query=True)
 
 
 @dataclass(frozen=True)
@@ -31,37 +37,48 @@ class Retrieval:
     method: Method
     context: Context = field(repr=False)
     seconds: float
-    index_seconds: float
+    index_seconds: float = 0.0
 
 
 def recall_all(cases: Sequence[Case], methods: Sequence[Method], embedder: str | None = None) -> Iterator[Retrieval]:
     """Every question by every method. Methods that cut the history alike share one store, and so one embedding."""
-    by_chunker = defaultdict(list)
+    by_chunker, wrong = defaultdict(list), wrong_questions(cases)
     for method in methods:
         by_chunker[method.preset.chunker].append(method)
     for case in cases:
         for group in by_chunker.values():
             with Memory(":memory:", preset=group[0].preset, embedder=embedder, tokenizer=DEFAULT_ENCODING) as memory:
-                yield from _recall_case(memory, case, group)
+                index_seconds = _store(memory, case)
+                for recalled in ask(memory, USER, case, group, wrong):
+                    yield replace(recalled, index_seconds=index_seconds)
+                    index_seconds = 0.0
 
 
-def _recall_case(memory: Memory, case: Case, methods: Sequence[Method]) -> Iterator[Retrieval]:
+def ask(
+    memory: Memory, user_id: str, case: Case, methods: Sequence[Method], wrong: Mapping[int, Question]
+) -> Iterator[Retrieval]:
+    """Every question about a history that is stored already."""
+    for question in case.questions:
+        for method in methods:  # In a row, because a memory keeps the last query's reranker scores.
+            asked, start = wrong[id(question)] if method.wrong_query else question, time.perf_counter()
+            context = memory.recall(
+                asked.text,
+                user_id=user_id,
+                max_tokens=method.max_tokens,
+                min_score=0 if method.wrong_query else None,
+                earlier=asked.earlier,
+                now=question.now,
+                preset=method.preset,
+                record_use=False,
+            )
+            yield Retrieval(case.name, question, method, context, time.perf_counter() - start)
+
+
+def _store(memory: Memory, case: Case) -> float:
+    """Gives the seconds that it took."""
     start = time.perf_counter()
     for session_id, messages in case.messages.items():
         memory.add(messages, user_id=USER, session_id=session_id, embed=False)
     if left := memory.embed_pending(user_id=USER):
         raise ModelError(f"The embedder failed on {left:,} passages, which would skew the scores. Try another.")
-    index_seconds = time.perf_counter() - start
-    for question in case.questions:
-        for method in methods:  # In a row, because a memory keeps the last query's reranker scores.
-            start = time.perf_counter()
-            context = memory.recall(
-                question.text,
-                user_id=USER,
-                max_tokens=method.max_tokens,
-                now=question.now,
-                preset=method.preset,
-                record_use=False,
-            )
-            yield Retrieval(case.name, question, method, context, time.perf_counter() - start, index_seconds)
-            index_seconds = 0.0
+    return time.perf_counter() - start

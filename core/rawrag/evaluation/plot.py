@@ -26,6 +26,7 @@ def draw(report: dict[str, Any], path: Path) -> None:
     axes.plot(tokens, [b["evidence_recall"] for b in budgets], "o-", color="black", label="all, with 95% interval")
     low, high = zip(*(budget["evidence_recall_interval"] for budget in budgets), strict=True)
     axes.fill_between(tokens, low, high, color="black", alpha=0.1, linewidth=0)
+    axes.plot(tokens, [b["wrong_query"]["evidence_recall"] for b in budgets], ":", color="grey", label="wrong query")
     for kind in budgets[0]["kinds"] if len(budgets[0]["kinds"]) > 1 else ():
         axes.plot(tokens, [budget["kinds"][kind]["evidence_recall"] for budget in budgets], ".--", label=kind)
     axes.set_xscale("log")

@@ -7,7 +7,7 @@ from statistics import fmean, median
 from typing import Any, TypeVar
 
 from rawrag.evaluation.cases import Question
-from rawrag.evaluation.coverage import covered
+from rawrag.evaluation.coverage import covered, outdated_alone
 from rawrag.evaluation.intervals import percent
 from rawrag.evaluation.methods import Method, Retrieval
 
@@ -23,6 +23,7 @@ class Scored:
     question: Question
     method: Method
     covered: list[bool]
+    outdated_alone: list[bool]
     right_first: bool
     tokens: int
     seconds: float
@@ -47,6 +48,7 @@ def score(recalled: Retrieval) -> Scored:
         question,
         recalled.method,
         covered(context.text, question.evidence),
+        outdated_alone(context.text, question.evidence),
         any(question.evidence_ids.intersection(hit.message_ids) for hit in context.hits[:1]),
         context.tokens,
         recalled.seconds,
@@ -61,6 +63,7 @@ def summarise(scores: Sequence[Scored]) -> dict[str, Any]:
         "max_tokens": scores[0].method.max_tokens,
         "keep": scores[0].method.preset.keep,
         **_recall(scores),
+        **percent("outdated_alone", [each for scored in scores for each in scored.outdated_alone]),
         "right_passage_first": round(100 * fmean(scored.right_first for scored in scores), 2),
         "mean_tokens": round(fmean(scored.tokens for scored in scores), 1),
         "kinds": {kind: _recall(group) for kind, group in sorted(grouped(scores, lambda s: s.question.kind).items())},
@@ -72,13 +75,18 @@ def summarise(scores: Sequence[Scored]) -> dict[str, Any]:
 
 
 def _recall(scores: Sequence[Scored]) -> dict[str, Any]:
-    return {"questions": len(scores), **percent("evidence_recall", [scored.recall for scored in scores])}
+    return {
+        "questions": len(scores),
+        **percent("evidence_recall", [scored.recall for scored in scores]),
+        "all_evidence": round(100 * fmean(all(scored.covered) for scored in scores), 2),
+    }
 
 
 def by_budget(scores: Sequence[Scored]) -> dict[str, Any]:
-    """The report of one preset at several budgets. With just one, its figures stand at the top level too."""
-    groups = list(grouped(scores, lambda scored: scored.method.name).values())
-    budgets = [summarise(group) for group in groups]
+    """The report of one preset at several budgets, each with its control. With just one, it is at the top level too."""
+    by_method = grouped(scores, lambda scored: scored.method)
+    groups = [group for method, group in by_method.items() if not method.wrong_query]
+    budgets = [summarise(group) | {"wrong_query": _recall(by_method[group[0].method.control])} for group in groups]
     return {
         "questions": len(groups[0]),
         **(budgets[0] if len(budgets) == 1 else {}),
@@ -92,7 +100,8 @@ def by_budget(scores: Sequence[Scored]) -> dict[str, Any]:
 def misses(scores: Iterable[Scored]) -> Iterator[dict[str, Any]]:
     for scored in scores:
         question = scored.question
-        if missed := [vars(item) for item, found in zip(question.evidence, scored.covered, strict=True) if not found]:
+        lacking = [item for item, found in zip(question.evidence, scored.covered, strict=True) if not found]
+        if lacking and not scored.method.wrong_query:
             yield {
                 "case": scored.case,
                 "max_tokens": scored.method.max_tokens,
@@ -101,5 +110,5 @@ def misses(scores: Iterable[Scored]) -> Iterator[dict[str, Any]]:
                 "question": question.text,
                 "answer": question.answer,
                 "evidence_recall": round(100 * scored.recall, 2),
-                "missed": missed,
+                "missed": [{"id": item.id, "role": item.role, "text": item.text} for item in lacking],
             }

@@ -1,17 +1,19 @@
 """Keeps recently used indexes, within a bound in bytes, and keeps each in step with its store."""
 
-import contextlib
 import os
 import threading
 import time
 import weakref
 from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from rawrag.errors import InputError
+from rawrag.index import loading
 from rawrag.index.user_index import Index, Snapshot
-from rawrag.store import log, passages, users
+from rawrag.store import users
 from rawrag.store.database import Database
+from rawrag.write.indexer import Indexer
 
 DEFAULT_MEGABYTES = 512
 SWEEP_SECONDS, SWEEP_SHARE = 10.0, 0.01  # at most this often, and this much of the time
@@ -33,13 +35,14 @@ class IndexCache:
     def __init__(self) -> None:
         self.nbytes = 0
         self._entries: OrderedDict[tuple[Database, str], _Entry] = OrderedDict()
+        self._in_use: set[tuple[Database, str]] = set()
         self._next_sweep: weakref.WeakKeyDictionary[Database, float] = weakref.WeakKeyDictionary()
         self._lock = threading.RLock()  # the garbage collector may close a Memory at any point of any thread
 
-    def current(self, database: Database, label: str, user_id: str) -> Snapshot | None:
+    def current(self, database: Database, indexer: Indexer, user_id: str) -> Snapshot | None:
         """The user's index as the store has it now; None if they have nothing."""
         if time.monotonic() > self._next_sweep.get(database, 0):
-            self._sweep(database)
+            self._sweep(database, but=user_id)
         with database.read() as connection:
             state = users.state(connection, user_id)
         if not state:
@@ -51,13 +54,31 @@ class IndexCache:
             self._entries.move_to_end(key)
         with entry.lock:
             index = entry.index
-            if index and (index.epoch, index.sequence, label) == (state.epoch, state.sequence, state.indexer):
+            if index and (index.epoch, index.sequence, indexer.label) == (state.epoch, state.sequence, state.indexer):
+                index.tag(indexer)
                 return index.snapshot()
             entry.index = None  # so that a failure half-way leaves nothing behind
-            entry.index = index = _caught_up(index, database, label, user_id)
+            entry.index = index = _caught_up(index, database, indexer, user_id)
+            index.tag(indexer)
             snapshot, nbytes = index.snapshot(), index.nbytes + _ENTRY_BYTES
         self._account(key, entry, nbytes)
         return snapshot
+
+    def use_together(self, database: Database, user_ids: Iterable[str]) -> None:
+        """The indexes of the latest recall stay, however large they are."""
+        self._in_use = {(database, user_id) for user_id in user_ids}
+
+    def let_go(self, database: Database, user_id: str) -> None:
+        """Of text that has been erased or replaced: at once, and without loading anything afresh."""
+        if not (entry := self._entries.get((database, user_id))):
+            return
+        with entry.lock:
+            index, entry.index = entry.index, None
+            with database.snapshot() as connection:
+                state = users.state(connection, user_id)
+                entry.index = index and state and loading.caught_up(index, connection, user_id, state)
+        if not entry.index:
+            self.drop(database, user_id)
 
     def drop(self, database: Database, user_id: str | None = None) -> None:
         with self._lock:
@@ -68,16 +89,16 @@ class IndexCache:
         with self._lock:
             return [key for key in list(self._entries) if key[0] is database]
 
-    def _sweep(self, database: Database) -> None:
+    def _sweep(self, database: Database, but: str) -> None:
         """Lets go of text that another process has erased: an erased user may never be asked for again."""
         started = time.monotonic()
         self._next_sweep[database] = started + SWEEP_SECONDS
-        if keys := self._keys(database):
+        if keys := [key for key in self._keys(database) if key[1] != but]:
             with database.read() as connection:
                 epochs = users.epochs(connection, [user_id for _, user_id in keys])
             for key in keys:
                 if (entry := self._entries.get(key)) and (index := entry.index) and index.epoch != epochs.get(key[1]):
-                    self.drop(*key)
+                    self.let_go(*key)
         self._next_sweep[database] = started + max(SWEEP_SECONDS, (time.monotonic() - started) / SWEEP_SHARE)
 
     def _account(self, key: tuple[Database, str], entry: _Entry, nbytes: int) -> None:
@@ -86,8 +107,9 @@ class IndexCache:
             if self._entries.get(key) is entry:
                 self.nbytes += nbytes - entry.nbytes
                 entry.nbytes = nbytes
-            while self.nbytes > bound and len(self._entries) > 1:  # the index in use stays, however large
-                self.nbytes -= self._entries.popitem(last=False)[1].nbytes
+            staying = {key, *self._in_use}
+            while self.nbytes > bound and (oldest := next((k for k in self._entries if k not in staying), None)):
+                self.nbytes -= self._entries.pop(oldest).nbytes
 
     def _after_fork(self) -> None:
         """Another thread of the parent may have held a lock, half-way through a change."""
@@ -96,24 +118,14 @@ class IndexCache:
         self.nbytes = sum(entry.nbytes for entry in self._entries.values())
 
 
-def _caught_up(index: Index | None, database: Database, label: str, user_id: str) -> Index:
+def _caught_up(index: Index | None, database: Database, indexer: Indexer, user_id: str) -> Index:
     with database.snapshot() as connection:
-        state = users.state(connection, user_id)
-        if not state:
+        if not (state := users.state(connection, user_id)):
             return Index(0)
-        if state.indexer == label:
-            if index and index.epoch == state.epoch and index.sequence <= state.sequence and index.records:
-                # The last known message is read again: if it differs, the store was restored from a backup.
-                records = log.from_place(connection, user_id, index.places[-1])
-                if records[:1] == index.records[-1:]:
-                    rows = passages.changed(connection, user_id, index.sequence)
-                    with contextlib.suppress(KeyError):  # a passage was embedded again: a crash lost its vector
-                        index.extend(state.sequence, records[1:], rows)
-                        return index
-            index = Index(state.epoch)
-            index.extend(state.sequence, log.from_place(connection, user_id), passages.changed(connection, user_id, 0))
-            return index
-    raise OtherIndexerError
+        if state.indexer != indexer.label:
+            raise OtherIndexerError
+        index = index and loading.caught_up(index, connection, user_id, state)
+        return index or loading.loaded(connection, user_id, state)
 
 
 def _bound() -> int:

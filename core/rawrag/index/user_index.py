@@ -1,59 +1,36 @@
-"""One user's messages, vectors and terms, in memory. It only grows; any other change makes a new one."""
+"""One user's passages in memory, with their vectors and terms. An index grows; any other change makes a new one."""
 
-import bisect
-from collections.abc import Hashable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+import operator
+import string
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rawrag.index import postings
-from rawrag.index.postings import Ints
-from rawrag.messages import kind_of
-from rawrag.models.vectors import unpack
-from rawrag.policy import DAY
+from rawrag.index.columns import KINDS, OF_MESSAGE, OF_TAGGER, ROW_BYTES, TOOL, Columns, Ints
+from rawrag.index.postings import Terms
+from rawrag.index.records import Codes, Records
+from rawrag.models.vectors import Floats, Packed, dots
 from rawrag.store import passages
-from rawrag.store.log import PINNED_ALWAYS, StoredMessage
+from rawrag.store.log import StoredMessage
 from rawrag.text import keywords
-from rawrag.text.chunker import Passage
+from rawrag.text.chunker import Passage, Span
+from rawrag.write import tagging
+from rawrag.write.cutting import chunk_input
+from rawrag.write.indexer import Indexer
 
-T = TypeVar("T", bound=Hashable)
-
-KINDS = ("user", "assistant", "tool", "summary")
-_RECORD_BYTES, _BYTES_OBJECT = 500, 48  # what Python spends beside a record's text, and a passage's terms
-
-
-class Columns(NamedTuple):
-    """An entry for each passage, in order of arrival."""
-
-    message: Ints  # its position among the records
-    sitting: Ints  # numbers each day of each session
-    previous: Ints  # the passage before it in its session, or -1
-    following: Ints  # the one after it, or -1
-    start: Ints
-    stop: Ints
-    terms: Ints  # how many
-    rare_terms: Ints
-    marks: Ints  # the bits of rawrag.keywords
-    wording: Ints  # the same for passages with the same terms
-    embedded: Ints
-    likeness: Ints  # its cosine with the previous passage, in thousandths, once both are embedded
-    time: Ints
-    kind: Ints
-    session: Ints
-    agent: Ints
-    name: Ints
-    metadata: Ints
-    archived: Ints
-    abandoned: Ints
-
-
-class Codes(dict[T, int], Generic[T]):
-    """Numbers values as they come."""
-
-    def __missing__(self, value: T) -> int:
-        self[value] = len(self)
-        return len(self) - 1
+TAGGED_AT_ONCE = 1000  # passages, so that no recall waits long for what the store hasn't tagged yet
+_DIGITS = string.digits.encode()
+_PATTERN_BYTES = 100  # an entry in a dict
+# What a passage's columns become when it goes.
+_DEAD = {
+    **dict.fromkeys(("previous", "following", "session", "agent", "name", "metadata"), -1),
+    **dict.fromkeys(("terms", "embedded", "scale", "likeness", "time", "archived"), 0),
+    "abandoned": 1,
+    "kind": KINDS.index(TOOL),
+}
 
 
 class Snapshot(NamedTuple):
@@ -61,149 +38,211 @@ class Snapshot(NamedTuple):
 
     source: "Index"
     columns: Columns
-    vectors: NDArray[np.float32]
+    packed: Packed
+    terms: Terms
     segments: postings.Segments
-    vector_sum: NDArray[np.float32]
+    vector_sum: Floats
+
+    def vectors(self, numbers: Ints | Sequence[int]) -> Floats:
+        """At length 1, or zeros."""
+        found: Floats = self.packed.take(numbers, axis=0).astype(np.float32)
+        found *= self.columns.scale.take(numbers)[:, None]
+        return found
+
+    def terms_of(self, numbers: Ints) -> tuple[Ints, Terms]:
+        """Each of their terms, with the position in `numbers` of the passage that holds it."""
+        which, positions = postings.spread(self.columns.terms_at[numbers], self.columns.terms[numbers])
+        return which, self.terms[positions]
 
 
-class Index:
-    def __init__(self, epoch: int) -> None:
-        self.epoch, self.sequence = epoch, 0
-        self.records: list[StoredMessage] = []
-        self.places: list[int] = []
-        self.position_of_id: dict[str, int] = {}
-        self.follows: list[int] = []  # for each record, the place of the one before it in its session
-        self.always: list[int] = []  # the records that go into every context
-        self.folded: dict[int, list[StoredMessage]] = {}  # by the place of the message that stands for them
-        self.terms: list[bytes] = []  # for each passage, as the store keeps them
+class Index(Records):
+    def __init__(self, epoch: int, indexer: str = "") -> None:
+        super().__init__()
+        self.epoch, self.sequence, self.indexer = epoch, 0, indexer
         self.windows: dict[int, Passage] = {}  # the passages of more than one span
-        self.sessions: Codes[str] = Codes()
-        self.agents: Codes[str] = Codes()
-        self.names: Codes[str | None] = Codes({None: 0})
-        self.people: set[str] = set()  # the names under which users have spoken
-        self.metadata: Codes[str | None] = Codes()
         self.derived: dict[str, Any] = {}  # others' caches of this text, which must go when any of it changes
-        self._sittings: Codes[tuple[str, int]] = Codes()
-        self._last_place: dict[str, int] = {}
-        self._last_passage: dict[int, int] = {}
+        self.size = self.dead = 0  # passages, and those of them that have gone
+        self._patterns: list[Codes[int]] = [Codes()]  # in a list, so that a twin shares it
+        self._untagged: list[int] = []
+        self._last_passage: dict[int, int] = {}  # by session
         self._unembedded: dict[tuple[int, int], int] = {}
-        self._size = self._text_bytes = 0
-        self._table: Ints = np.zeros((len(Columns._fields), 0), np.int64)
-        self._vectors: NDArray[np.float32] = np.zeros((0, 0), np.float32)
-        self._vector_sum: NDArray[np.float32] = np.zeros(1, np.float32)
+        self._table = Columns.zeros(0)
+        self._packed: Packed = np.zeros((0, 0), np.int8)
+        self._terms: Terms = np.zeros(0, keywords.TERM)
+        self._term_count = 0
+        self._vector_sum: Floats = np.zeros(1, np.float32)
         self._segments: postings.Segments = ()
+        self._snapshot: tuple[Any, ...] = ()  # without the index itself: a cycle would keep erased text alive
 
     @property
     def nbytes(self) -> int:
-        rows: int = self._size * (self._table.shape[0] * 8 + self._vectors.shape[1] * 4)
-        return rows + self._text_bytes + sum(run.nbytes for run in self._segments)
+        rows: int = self.size * (ROW_BYTES + _PATTERN_BYTES + self._packed.shape[1])
+        return rows + self._text_bytes + self._term_count * (keywords.TERM.itemsize + np.dtype(np.uint64).itemsize)
 
     def snapshot(self) -> Snapshot:
-        columns = Columns(*self._table[:, : self._size])
-        return Snapshot(self, columns, self._vectors[: self._size], self._segments, self._vector_sum)
-
-    def position(self, place: int) -> int:
-        return bisect.bisect_left(self.places, place)
+        if not self._snapshot:
+            columns, packed = self._table.rows(0, self.size), self._packed[: self.size]
+            self._snapshot = columns, packed, self._terms, self._segments, self._vector_sum
+        return Snapshot(self, *self._snapshot)
 
     def extend(self, sequence: int, records: Sequence[StoredMessage], rows: Sequence[Any]) -> None:
         """Takes in new messages, and the passage rows that are new or have got their vector."""
-        first_record = len(self.records)
-        self._add_records(records)
+        self._append(records)
         first_place = records[0].place if records else np.inf
-        new = sorted((row for row in rows if row[0] >= first_place), key=lambda row: row[:2])
-        targets = [(self._unembedded.pop(row[:2]), row[5]) for row in rows if row[0] < first_place]
-        if new:
-            first = self._size
-            self._add_passages(new, records, first_record)
-            targets += [(number, row[5]) for number, row in enumerate(new, first) if row[5]]
-        self._set_vectors(targets)
+        known = [row for row in rows if row[0] < first_place]
+        numbers = [self._unembedded.pop(row[:2]) for row in known]
+        self._add_passages(sorted((row for row in rows if row[0] >= first_place), key=operator.itemgetter(0, 1)))
+        if known:
+            *_, vectors, tags = zip(*known, strict=True)
+            self._fill_in(np.array(numbers), vectors, tags)
         self.sequence = sequence
 
-    def _add_records(self, records: Sequence[StoredMessage]) -> None:
-        for position, record in enumerate(records, len(self.records)):
-            self.position_of_id[record.id] = position
-            self.places.append(record.place)
-            self.follows.append(self._last_place.get(record.session_id, 0))
-            self._last_place[record.session_id] = record.place
-            self._text_bytes += _RECORD_BYTES + record.content.__sizeof__() + len(record.metadata or "")
-            if record.name and kind_of(record.role) == "user":
-                self.people.add(record.name)
-            if record.pin == PINNED_ALWAYS:
-                self.always.append(position)
-            if record.folded_into is not None:
-                self.folded.setdefault(record.folded_into, []).append(record)
-        self.records += records
+    def revised(self, epoch: int, changed: Mapping[int, StoredMessage | None], rows: Sequence[Any]) -> Self:
+        """A new index, with the messages at those places erased or replaced. `rows` are all of their passages now."""
+        old, new, positions = self.snapshot(), self._twin(), list(map(self.position, changed))
+        numbers = np.flatnonzero(np.isin(old.columns.message, positions) & (old.columns.session >= 0))
+        new.epoch, new.derived, new.dead = epoch, {}, self.dead + len(numbers)
+        new._remove_passages(old, numbers)
+        for position, record in zip(positions, changed.values(), strict=True):
+            new._replace(position, record)
+        new._add_passages(rows)
+        for record in (self.records[position] for position in positions):
+            new._relink(self.sessions[record.session_id])
+            new._forget_codes(record)
+        return new
 
-    def _add_passages(self, rows: Sequence[Any], records: Sequence[StoredMessage], first_record: int) -> None:
-        first, size = self._size, self._size + len(rows)
-        if size > self._table.shape[1]:
-            self._grow(size + size // 2)
-        places, starts, stops, more, terms, vectors = zip(*rows, strict=True)
-        owners = np.searchsorted(self.places[first_record:], places)
-        new = Columns(*self._table[:, first:size])
-        new.message[:], new.start[:], new.stop[:] = owners + first_record, starts, stops
+    def tag(self, indexer: Indexer) -> None:
+        """Works out the newest of the tags that the store lacks: it has none before a passage is embedded."""
+        if not self._untagged:
+            return
+        snapshot, numbers = self.snapshot(), np.array(self._untagged)
+        columns = snapshot.columns
+        numbers = np.unique(numbers[~columns.tagged[numbers] & columns.by_user[numbers]])
+        self._untagged, numbers = numbers[:-TAGGED_AT_ONCE].tolist(), numbers[-TAGGED_AT_ONCE:]
+        where = (column[numbers].tolist() for column in (columns.message, columns.start, columns.stop))
+        spans = [(Span(*each),) for each in zip(*where, strict=True)]
+        said = {position: chunk_input(self.records[position]) for position in set(columns.message[numbers].tolist())}
+        self._set_tags(numbers, tagging.tags(indexer, spans, snapshot.vectors(numbers), said))
+
+    def _add_passages(self, rows: Sequence[Any]) -> None:
+        """All of some messages' passages, in order."""
+        if not rows:
+            return
+        first, size = self.size, self.size + len(rows)
+        if size > len(self._packed):
+            self._table = Columns(*[_grown(column, first, size) for column in self._table.each])
+            self._packed = _grown(self._packed, first, size)
+        places, starts, stops, more, terms, vectors, tags = zip(*rows, strict=True)
+        new = self._table.rows(first, size)
+        distinct, firsts, owners = np.unique(places, return_index=True, return_inverse=True)
+        positions = list(map(self.position, distinct.tolist()))
+        records = [self.records[position] for position in positions]
+        new.message[:], new.first[:] = np.take(positions, owners), first + firsts[owners]
+        new.start[:], new.stop[:] = starts, stops
         traits = np.array([self._traits(record) for record in records], np.int64)[owners].T
-        new.sitting[:], new.time[:], new.kind[:], new.session[:] = traits[:4]
-        new.agent[:], new.name[:], new.metadata[:], new.archived[:], new.abandoned[:] = traits[4:]
-        previous = []
+        for column, values in zip(new[OF_MESSAGE], traits, strict=True):
+            column[:] = values
+        texts = (records[owner].content[a:b] for owner, a, b in zip(owners.tolist(), starts, stops, strict=True))
+        patterns = self._patterns[0]
+        new.pattern[:] = [patterns[hash(text.encode("utf-8", "replace").translate(None, _DIGITS))] for text in texts]
+        previous, last = [], self._last_passage
         for number, session in enumerate(new.session.tolist(), first):
-            previous.append(self._last_passage.get(session, -1))
-            self._last_passage[session] = number
+            previous.append(last.get(session, -1))
+            last[session] = number
         new.previous[:], new.following[:] = previous, -1
         linked = np.flatnonzero(new.previous >= 0)
-        Columns(*self._table).following[new.previous[linked]] = linked + first
+        self._table.following[new.previous[linked]] = linked + first
         self.windows.update((first + at, passages.spans(*rows[at][:4])) for at, spans in enumerate(more) if spans)
         self._unembedded.update((rows[at][:2], first + at) for at, vector in enumerate(vectors) if not vector)
         self._add_terms(terms, new, first)
-        self._size = size
+        self.size = size
+        self._fill_in(np.arange(first, size), vectors, tags)
 
     def _add_terms(self, packed: Sequence[bytes], new: Columns, first: int) -> None:
         new.terms[:] = np.fromiter(map(len, packed), np.int64) // keywords.TERM.itemsize
+        new.terms_at[:] = self._term_count + new.terms.cumsum() - new.terms
         new.wording[:] = np.fromiter(map(hash, packed), np.int64)
         terms = keywords.unpack(b"".join(packed))
-        self.terms += packed
-        self._text_bytes += terms.nbytes + _BYTES_OBJECT * len(packed)
-        holders = np.arange(first, first + len(packed), dtype=np.uint32).repeat(new.terms)
-        everyone, is_mark = Columns(*self._table), terms < keywords.FIRST_HASH
-        np.bitwise_or.at(everyone.marks, holders[is_mark], terms[is_mark])
-        run = postings.run_of(terms[~is_mark], holders[~is_mark])
+        if (count := self._term_count + len(terms)) > len(self._terms):
+            self._terms = _grown(self._terms, self._term_count, count)
+        self._terms[self._term_count : count], self._term_count = terms, count
+        holders = np.arange(first, first + len(packed)).repeat(new.terms)
+        marks = np.flatnonzero(terms < keywords.FIRST_HASH)
+        np.bitwise_or.at(self._table.marks, holders[marks], terms[marks].astype(np.int8))
+        run = postings.run_of(terms, holders)[len(marks) :]
         gainers, losers = postings.rarity_changes(self._segments, run)
-        np.add.at(everyone.rare_terms, gainers, 1)
-        np.add.at(everyone.rare_terms, losers, -1)
+        np.add.at(self._table.rare_terms, gainers, np.int32(1))
+        np.add.at(self._table.rare_terms, losers, np.int32(-1))
         self._segments = postings.extended(self._segments, run)
 
-    def _traits(self, record: StoredMessage) -> tuple[int, ...]:
-        return (
-            self._sittings[record.session_id, record.created_at // DAY],
-            record.created_at,
-            KINDS.index(kind_of(record.role)),
-            self.sessions[record.session_id],
-            self.agents[record.agent_id],
-            self.names[record.name],
-            self.metadata[record.metadata],
-            record.archived_at is not None,
-            record.abandoned,
-        )
+    def _fill_in(self, numbers: Ints, vectors: Sequence[bytes | None], tags: Sequence[bytes | None]) -> None:
+        self._set_tags(numbers, tags)
+        self._untagged += [number for number, each in zip(numbers.tolist(), tags, strict=True) if each is None]
+        if len(numbers := numbers[np.fromiter(map(bool, vectors), bool)]):
+            packed = np.frombuffer(b"".join(filter(None, vectors)), np.int8).reshape(len(numbers), -1)
+            if not self._packed.shape[1]:
+                self._packed = np.zeros((len(self._packed), packed.shape[1]), np.int8)
+            self._packed[numbers] = packed
+            self._table.scale[numbers] = scale = np.maximum(dots(packed, packed), 1) ** -0.5
+            self._table.embedded[numbers] = True
+            self._vector_sum = self._vector_sum + np.einsum("i,ij->j", scale, packed)
+            self._compare_with_previous(np.union1d(numbers, self._table.following[numbers]))
+        self._snapshot = ()
 
-    def _grow(self, capacity: int) -> None:
-        table = np.zeros((self._table.shape[0], capacity), np.int64)
-        table[:, : self._size] = self._table[:, : self._size]
-        vectors = np.zeros((capacity, self._vectors.shape[1]), np.float32)
-        vectors[: self._size] = self._vectors[: self._size]
-        self._table, self._vectors = table, vectors
+    def _set_tags(self, numbers: Ints, tags: Sequence[bytes | None]) -> None:
+        fields = np.frombuffer(b"".join([each or tagging.UNTAGGED for each in tags]), tagging.PACKED)
+        for column, name in zip(self._table[OF_TAGGER], tagging.PACKED.names or (), strict=True):
+            column[numbers] = fields[name]
+        self._table.tagged[numbers] = [each is not None for each in tags]
 
-    def _set_vectors(self, targets: list[tuple[int, bytes]]) -> None:
-        if targets and not self._vectors.shape[1]:
-            self._vectors = np.zeros((len(self._vectors), len(targets[0][1])), np.float32)
-        columns = Columns(*self._table)
-        for at in range(0, len(targets), 256):  # in pieces that stay in the processor's cache
-            numbers, packed = zip(*targets[at : at + 256], strict=True)
-            rows = np.array(numbers)
-            vectors = unpack(packed)
-            self._vectors[rows] = vectors
-            self._vector_sum = self._vector_sum + vectors.sum(axis=0)
-            columns.likeness[rows] = 1000 * np.vecdot(vectors, self._vectors[columns.previous[rows]])
-            after = columns.following[rows]
-            if len(late := np.flatnonzero((after >= 0) & (columns.embedded[after] == 1))):
-                columns.likeness[after[late]] = 1000 * np.vecdot(vectors[late], self._vectors[after[late]])
-            columns.embedded[rows] = 1
+    def _compare_with_previous(self, numbers: Ints) -> None:
+        table = self._table
+        if len(numbers := numbers[numbers >= 0]) and self._packed.shape[1]:
+            before = table.previous[numbers]
+            products = dots(self._packed[numbers], self._packed[before]) * (before >= 0)
+            table.likeness[numbers] = products * table.scale[numbers] * table.scale[before]
+
+    def _remove_passages(self, old: Snapshot, numbers: Ints) -> None:
+        """Nothing of their words stays. Counts of terms may lag a little, until the user is next loaded."""
+        which, terms = old.terms_of(numbers)
+        postings.strike(self._segments, postings.run_of(terms, numbers[which]))
+        self._terms[postings.spread(old.columns.terms_at[numbers], old.columns.terms[numbers])[1]] = 0
+        if self._packed.shape[1]:
+            self._vector_sum = self._vector_sum - old.vectors(numbers).sum(axis=0)
+        self._packed[numbers] = 0
+        self._table = self._table._replace(**{name: getattr(self._table, name).copy() for name in _DEAD})
+        for name, value in _DEAD.items():
+            getattr(self._table, name)[numbers] = value
+        for message, start in zip(old.columns.message[numbers], old.columns.start[numbers], strict=True):
+            self._unembedded.pop((self.places[message], start), None)
+        self._snapshot = ()
+
+    def _relink(self, session: int) -> None:
+        table = self._table
+        numbers = np.flatnonzero(table.session[: self.size] == session)
+        chain = np.concatenate([[-1], numbers[np.argsort(table.message[numbers], kind="stable")], [-1]])
+        numbers = chain[1:-1]
+        moved = numbers[table.previous[numbers] != chain[:-2]]
+        table.previous[numbers], table.following[numbers] = chain[:-2], chain[2:]
+        self._last_passage[session] = chain.item(-2)
+        self._compare_with_previous(moved)
+
+    def _forget_codes(self, old: StoredMessage) -> None:
+        """A name, or metadata, that no passage has any more is erased text too."""
+        table = self._table.rows(0, self.size)
+        coded: list[tuple[Codes[Any], Ints, object]] = [
+            (self.agents, table.agent, old.agent_id),
+            (self.names, table.name, old.name),
+            (self.metadata, table.metadata, old.metadata),
+        ]
+        for codes, column, value in coded:
+            if value and not (column == codes.get(value, -2)).any():
+                codes.pop(value, None)
+        self.people &= self.names.keys()
+
+
+def _grown(array: NDArray[Any], used: int, size: int) -> NDArray[Any]:
+    """With room to spare, which takes no memory until it is used."""
+    larger = np.zeros((size + size // 2, *array.shape[1:]), array.dtype)
+    larger[:used] = array[:used]
+    return larger

@@ -43,8 +43,9 @@ def build(files: ModelFiles, folder: Path) -> bool:
         "prompts": files.json("config_sentence_transformers.json").get("prompts") or {},
     }
     tensors = {key.removeprefix("bert.").removeprefix("roberta."): value for key, value in load_file(weights).items()}
-    peaks = _peaks(_Graph(tensors, config, []), head, first_position, Tokenizer.from_file(str(tokenizer)))
-    onnx.save(_Graph(tensors, config, peaks).model(head, first_position), folder / "model.onnx")
+    peaks = peaks_of(Graph(tensors, config, [], 7), head, first_position, Tokenizer.from_file(str(tokenizer)))
+    for bits in (7, 8):  # a cache may be built on one machine and used on another
+        onnx.save(Graph(tensors, config, peaks, bits).model(head, first_position), folder / f"model-{bits}.onnx")
     onnx.save(_probe(), folder / "probe.onnx")
     shutil.copyfile(tokenizer, folder / "tokenizer.json")
     (folder / "spec.json").write_text(json.dumps(spec))
@@ -66,26 +67,26 @@ def _head(files: ModelFiles, config: dict[str, Any]) -> str | None:
     return known.get(str(modes[0])) if len(modes) == 1 and pooling.get("include_prompt", True) else None
 
 
-def _peaks(graph: "_Graph", head: str, first_position: int, tokenizer: Tokenizer) -> list[Array]:
+def peaks_of(graph: "Graph", head: str, first_position: int, tokenizer: Tokenizer) -> list[Array]:
     """How large each channel gets wherever the graph damps. The special tokens and punctuation set these peaks."""
     model = graph.model(head, first_position)
     model.graph.output.extend(map(helper.make_empty_tensor_value_info, graph.damped_values))
     tokenizer.no_padding()
     sample = tokenizer.encode("Hello. Is it 5, or not?")
     inputs = {"ids": np.array([sample.ids], np.int64), "types": np.array([sample.type_ids], np.int64)}
-    values = open_session(model.SerializeToString(), careful=True).run(graph.damped_values, inputs)
+    values = open_session(model.SerializeToString()).run(graph.damped_values, inputs)
     return [np.abs(value[0]).max(axis=0) for value in values]
 
 
 def _probe() -> onnx.ModelProto:
-    """A product by the largest int8 weights. A cache may be built on one machine and used on another."""
-    graph = _Graph({}, {}, [])
+    """A product by the largest int8 weights."""
+    graph = Graph({}, {}, [], 8)
     product = graph.op("MatMulInteger", "values", np.full((PROBE_SIZE, PROBE_SIZE), 127, np.int8))
     values = helper.make_tensor_value_info("values", onnx.TensorProto.UINT8, [PROBE_SIZE, PROBE_SIZE])
-    return graph.finished([values], helper.make_tensor_value_info(product, onnx.TensorProto.INT32, None))
+    return graph.finished([values], [helper.make_tensor_value_info(product, onnx.TensorProto.INT32, None)])
 
 
-class _Normed(NamedTuple):
+class Normed(NamedTuple):
     """A layer norm's output, before and after its gain and shift."""
 
     plain: str
@@ -94,11 +95,11 @@ class _Normed(NamedTuple):
     shift: Array
 
 
-class _Graph:
+class Graph:
     """Takes batches of equally long sequences, so it needs neither padding nor a mask."""
 
-    def __init__(self, tensors: dict[str, Array], config: dict[str, Any], peaks: list[Array]) -> None:
-        self.tensors, self.config, self.peaks = tensors, config, peaks
+    def __init__(self, tensors: dict[str, Array], config: dict[str, Any], peaks: list[Array], bits: int) -> None:
+        self.tensors, self.config, self.peaks, self.bits = tensors, config, peaks, bits
         self.damped_values: list[str] = []
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
@@ -107,6 +108,14 @@ class _Graph:
         state = self.embeddings(first_position)
         for layer in range(self.config["num_hidden_layers"]):
             state = self.layer(state, f"encoder.layer.{layer}")
+        inputs = [
+            helper.make_tensor_value_info(name, onnx.TensorProto.INT64, ["batch", "tokens"])
+            for name in ("ids", "types")
+        ]
+        outputs = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in self.head(state, head)]
+        return self.finished(inputs, outputs)
+
+    def head(self, state: Normed, head: str) -> list[str]:
         if head == "mean":
             output = self.op("ReduceMean", state.full, axes=[1], keepdims=0)
         else:
@@ -114,31 +123,29 @@ class _Graph:
         if head == "score":
             pooled = self.op("Tanh", self.op("Gemm", output, *self.parameters("pooler.dense"), transB=1))
             output = self.op("Gemm", pooled, *self.parameters("classifier"), transB=1)
-        inputs = [
-            helper.make_tensor_value_info(name, onnx.TensorProto.INT64, ["batch", "tokens"])
-            for name in ("ids", "types")
-        ]
-        return self.finished(inputs, helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, ["batch", None]))
+        return [output]
 
-    def finished(self, inputs: list[onnx.ValueInfoProto], output: onnx.ValueInfoProto) -> onnx.ModelProto:
+    def finished(self, inputs: list[onnx.ValueInfoProto], outputs: list[onnx.ValueInfoProto]) -> onnx.ModelProto:
         return helper.make_model(
-            helper.make_graph(self.nodes, "encoder", inputs, [output], self.constants),
+            helper.make_graph(self.nodes, "encoder", inputs, outputs, self.constants),
             opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)],
             ir_version=9,
         )
 
-    def embeddings(self, first_position: int) -> _Normed:
+    def words(self) -> str:
         table, scales = quantize(self.tensor("embeddings.word_embeddings.weight"))
         words = self.op("Cast", self.op("Gather", table, "ids"), to=onnx.TensorProto.FLOAT)
-        words = self.op("Mul", words, self.op("Gather", scales[:, None], "ids"))
+        return self.op("Mul", words, self.op("Gather", scales[:, None], "ids"))
+
+    def embeddings(self, first_position: int) -> Normed:
         types = self.op("Gather", self.tensor("embeddings.token_type_embeddings.weight"), "types")
         positions = self.tensor("embeddings.position_embeddings.weight")[first_position:]
         positions_used = self.op("Slice", positions, np.array([0], np.int64), self.op("Shape", "ids", start=1))
-        return self.norm(self.op("Add", words, types), positions_used, "embeddings.LayerNorm")
+        return self.norm(self.op("Add", self.words(), types), positions_used, "embeddings.LayerNorm")
 
-    def layer(self, state: _Normed, name: str) -> _Normed:
+    def layer(self, state: Normed, name: str) -> Normed:
         parts = [self.after(state, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
-        weights, scales = quantize(np.concatenate([weight for weight, _ in parts]))
+        weights, scales = quantize(np.concatenate([weight for weight, _ in parts]), self.bits)
         values, scale, zero = self.ops("DynamicQuantizeLinear", state.plain, outputs=3)
         attended = self.op(
             "QAttention",
@@ -152,7 +159,7 @@ class _Graph:
         narrow = self.narrow(self.op("Gelu", wide, domain=FUSED), f"{name}.output.dense")
         return self.norm(narrow, state.full, f"{name}.output.LayerNorm")
 
-    def norm(self, value: str, residual: str, name: str) -> _Normed:
+    def norm(self, value: str, residual: str, name: str) -> Normed:
         # Spelled out, because ONNX Runtime's own layer norm took a third of the whole model's time.
         total = self.op("Add", value, residual)
         centred = self.op("Sub", total, self.op("ReduceMean", total, axes=[-1]))
@@ -160,7 +167,7 @@ class _Graph:
         gain, shift = self.parameters(name)
         root = len(gain) ** 0.5  # from length 1 to variance 1
         damped, factors = self.damped(unit, root)
-        return _Normed(damped, self.op("Add", self.op("Mul", unit, gain * root), shift), gain / factors, shift)
+        return Normed(damped, self.op("Add", self.op("Mul", unit, gain * root), shift), gain / factors, shift)
 
     def narrow(self, value: str, name: str) -> str:
         """Scales each token by its own peak first, or the special tokens would leave the others few int8 steps."""
@@ -177,13 +184,13 @@ class _Graph:
         factors = np.sqrt(USUAL_PEAK / (scale * peaks).clip(USUAL_PEAK))
         return self.op("Mul", value, scale * factors), factors
 
-    def after(self, state: _Normed, name: str) -> tuple[Array, Array]:
+    def after(self, state: Normed, name: str) -> tuple[Array, Array]:
         """A layer's parameters with the norm's gain and shift folded in."""
         weight, bias = self.parameters(name)
         return weight * state.gain, bias + weight @ state.shift
 
     def linear(self, value: str, weight: Array, bias: Array | str) -> str:
-        weights, scales = quantize(weight)
+        weights, scales = quantize(weight, self.bits)
         return self.op("DynamicQuantizeMatMul", value, weights.T, scales, "", bias, domain=FUSED)
 
     def parameters(self, name: str) -> tuple[Array, Array]:

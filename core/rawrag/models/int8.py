@@ -17,9 +17,10 @@ from tokenizers import Encoding, Tokenizer
 from rawrag.errors import ModelError, RawRAGError
 from rawrag.models import DEFAULT_EMBEDDER, DEFAULT_RERANKER, MULTILINGUAL_EMBEDDER
 from rawrag.models.cores import usable_cores
-from rawrag.models.runtime import open_session, overflows
+from rawrag.models.prefixes import prefixes
+from rawrag.models.runtime import open_session, weight_bits
 
-GRAPH_VERSION = 4
+GRAPH_VERSION = 5
 REVISIONS = {
     DEFAULT_EMBEDDER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     MULTILINGUAL_EMBEDDER: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
@@ -69,7 +70,7 @@ class _Int8Model:
     def __init__(self, name: str, folder: Path) -> None:
         try:
             self._spec = json.loads((folder / "spec.json").read_bytes())
-            self._session = open_session(folder / "model.onnx", careful=overflows(folder / "probe.onnx"))
+            self._session = open_session(folder / f"model-{weight_bits(folder / 'probe.onnx')}.onnx")
             self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         except Exception as error:  # neither library has an error class of its own for this
             raise ModelError(f"The cached model in {folder} is damaged. Delete it, and it is built again.") from error
@@ -102,18 +103,19 @@ class Int8Embedder(_Int8Model):
         super().__init__(name, folder)
         if self._spec["head"] == "score":
             raise ModelError(f"'{name}' is a cross-encoder. Pass it as the reranker, not as the embedder.")
+        self._prefixes = prefixes(name, self._spec["prompts"])
         # A turn's question is embedded as a query, and a moment later as a passage. Keyed by hash, to hold no text.
         self._asked: dict[int, NDArray[np.float32]] = {}
 
     def embed_documents(self, texts: list[str]) -> NDArray[np.float32]:
-        prompt = self._spec["prompts"].get("document") or self._spec["prompts"].get("passage") or ""
+        prompt = self._prefixes.passage
         known = [self._asked.pop(hash(prompt + text), None) for text in texts]
         new = [self.tokenizer.encode(prompt + text) for text, each in zip(texts, known, strict=True) if each is None]
         vectors = iter(self._run(new) if new else ())
         return np.array([next(vectors) if each is None else each for each in known])
 
     def embed_query(self, text: str) -> NDArray[np.float32]:
-        text = self._spec["prompts"].get("query", "") + text
+        text = self._prefixes.query + text
         if len(self._asked) >= RECENT_QUERIES:
             self._asked.clear()
         vector = self._asked[hash(text)] = self._run_batch([self.tokenizer.encode(text)]).ravel()

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from tokenizers import Tokenizer
 
 from rawrag.errors import MissingExtraError, ModelError
+from rawrag.models.prefixes import prefixes
 
 GPU_BATCH, CPU_BATCH = 512, 32
 
@@ -40,16 +41,17 @@ class _TorchModel:
 class TorchEmbedder(_TorchModel):
     def __init__(self, name: str) -> None:
         super().__init__(name, "SentenceTransformer")
+        self._prefixes = prefixes(name, self._model.prompts)
         if backend := getattr(self._model.tokenizer, "backend_tokenizer", None):
             self.tokenizer = Tokenizer.from_str(backend.to_str())  # a copy, since the model sets padding on its own
             self.tokenizer.no_padding()
 
     def embed_documents(self, texts: list[str]) -> ArrayLike:
-        vectors: ArrayLike = self._model.encode_document(texts, **self._options)
+        vectors: ArrayLike = self._model.encode_document(texts, prompt=self._prefixes.passage, **self._options)
         return vectors
 
     def embed_query(self, text: str) -> ArrayLike:
-        vector: ArrayLike = self._model.encode_query(text, **self._options)
+        vector: ArrayLike = self._model.encode_query(text, prompt=self._prefixes.query, **self._options)
         return vector
 
 

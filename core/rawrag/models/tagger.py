@@ -1,17 +1,15 @@
 """A small network that says what sort of thing each word is a part of, and what kind of turn a text is.
 
-It reads words alone, so it serves every embedder. `python -m training` makes its weights.
+It brings its own weights, so it serves every embedder. `python -m training` makes them.
 """
 
 import functools
-import re
-import zlib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from tokenizers import Tokenizer
 
 from rawrag.models.runtime import open_session
 from rawrag.models.vectors import Floats
@@ -23,46 +21,58 @@ TAGS = ("instruction", "fact", "change", "event")
 KINDS = ("none", "task", "recollection", "answer", "profile", "recap")
 """What a turn needs: nothing; facts that it doesn't name; what was said, by the user or to them; all; a period."""
 
-BUCKETS = 4096  # rows that are shared by the words outside the vocabulary
-SHAPES = 4
-_WORD = re.compile(r"[^\W\u2e80-\ud7ff_]{1,24}|\S|\n")
+WINDOW, OPENING = 192, 32  # tokens that are read at once, and the text's first, which say whose words the rest are
+RECENT = 64  # readings: a turn is read as a query, and again as a message
 
 
 class Reading(NamedTuple):
-    """Logits, for each word and for the text as a turn."""
+    """Logits, for each token and for the text as a turn."""
 
-    starts: NDArray[np.int64]  # of each word
+    starts: NDArray[np.int64]  # of each token
     tags: Floats  # a column for each of TAGS
     pasted: Floats
     turn: Floats  # one for each of KINDS, and last that it leans on the turns before it
-    english: float  # the share of its words that are in the vocabulary
+    english: float  # the share of its tokens that are whole words of the vocabulary
 
 
-def encode(text: str, vocabulary: Mapping[str, int]) -> NDArray[np.int64]:
-    """Three rows: each word's start, its number and its shape."""
-    found = []
-    for match in _WORD.finditer(text):
-        word = match[0]
-        lower = "'" if word == "’" else word.lower()
-        number = vocabulary.get(lower) or zlib.crc32(lower.encode("utf-8", "replace")) % BUCKETS
-        found += [match.start(), number, 3 if word[0].isdigit() else word[0].isupper() + word[1:].isupper()]
-    return np.array(found or [0, 0, 0], np.int64).reshape(-1, 3).T
+def encode(text: str, tokenizer: Tokenizer) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each token's start and number, with the special tokens at both ends."""
+    encoding = tokenizer.encode(text.replace("\n", "¶"))
+    return np.array([start for start, _ in encoding.offsets]), np.array(encoding.ids)
 
 
-def numbered(words: list[str]) -> dict[str, int]:
-    return {word: number for number, word in enumerate(words, BUCKETS)}
+def windows(count: int) -> list[NDArray[np.int64]]:
+    """The positions that are read together. Each window after the first repeats the opening, and all have the end."""
+    later = (np.arange(first, min(first + WINDOW, count - 1)) for first in range(OPENING, count - 1, WINDOW))
+    return [np.r_[:OPENING, each, count - 1] for each in later] or [np.arange(count)]
 
 
 class Tagger:
     def __init__(self, folder: Path) -> None:
         self._session = open_session(folder / "tagger.onnx")
-        self._vocabulary = numbered(self._session.get_modelmeta().custom_metadata_map["vocabulary"].split(" "))
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._first_foreign = self._tokenizer.token_to_id("[UNK]")  # it and the pieces of words come last
+        self._recent: dict[int, Reading] = {}  # by hash, to hold no text
+
+    def knows(self, word: str) -> bool:
+        return any(self._tokenizer.token_to_id(each) for each in (word, word[:-1]))
 
     def read(self, text: str) -> Reading:
-        starts, words, shapes = encode(text, self._vocabulary)
-        each, turn = self._session.run(None, {"words": words, "shapes": shapes})
-        english = np.count_nonzero((words >= BUCKETS) | (shapes > 0)) / len(words)
-        return Reading(starts, each[:, :-1], each[:, -1], turn, english)
+        if reading := self._recent.get(hash(text)):
+            return reading
+        starts, ids = encode(text, self._tokenizer)
+        logits, turns = np.empty((len(ids), len(TAGS) + 1), np.float32), []
+        for positions in reversed(windows(len(ids))):
+            inputs = {"ids": ids[None, positions], "types": np.zeros((1, len(positions)), np.int64)}
+            [logits[positions]], [turn] = self._session.run(None, inputs)
+            turns.append(turn)
+        foreign = np.count_nonzero(ids >= self._first_foreign) / max(len(ids) - 2, 1)
+        reading = Reading(starts[1:-1], logits[1:-1, :-1], logits[1:-1, -1], sum(turns) / len(turns), 1 - foreign)
+        if len(self._recent) >= RECENT:
+            self._recent.clear()
+        if len(ids) <= WINDOW:
+            self._recent[hash(text)] = reading
+        return reading
 
 
 @functools.cache

@@ -1,19 +1,16 @@
 """What the archive has to give to a recall."""
 
 import copy
-import weakref
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from rawrag.index.postings import Ints
-from rawrag.index.user_index import Index, Snapshot
+from rawrag.index.columns import NOT_FOLDED, Ints, Mask
 from rawrag.models.vectors import Floats
-from rawrag.recall.budget import Candidate
-from rawrag.recall.corpus import Corpus, Mask
+from rawrag.recall.candidates import CERTAIN, Candidate
+from rawrag.recall.corpus import Corpus
 from rawrag.recall.exchanges import exchange
-from rawrag.recall.pins import AHEAD
 from rawrag.recall.query import Query
 from rawrag.store import archive
 from rawrag.store.filters import Filters
@@ -25,9 +22,6 @@ from rawrag.text.gist import gist
 STALE_MARGINS, LINKED_MARGINS = (0.15, 0.4), (0.3, 0.6)
 MOST_FROM_ARCHIVE = 3
 MOST_HOLDERS = 8  # passages that may hold a number for it to name something
-_STALE = np.iinfo(np.int64).min
-
-_links: weakref.WeakKeyDictionary[Index, Ints] = weakref.WeakKeyDictionary()
 
 
 class FromArchive(NamedTuple):
@@ -42,30 +36,30 @@ def reopen(corpus: Corpus) -> None:
     Those are a window that only begins in the archive, and a repeat whose keeper the filters leave out.
     """
     for part, first in zip(corpus.parts, corpus.firsts, strict=False):
-        here = slice(first, first + len(part.vectors))
+        here = slice(first, first + len(part.packed))
         hidden = corpus.wanted[here] & ~corpus.allowed[here]
         if part.source.windows:
             for number in np.flatnonzero(hidden) + first:
                 corpus.allowed[number] = int(number - first) in part.source.windows and bool(corpus.pieces(int(number)))
         elif corpus.filters != Filters():
-            links, places = _link_of_each(part), np.array(part.source.places)[part.columns.message]
+            links, places = part.columns.folded_into, np.array(part.source.places)[part.columns.message]
             corpus.allowed[here] |= hidden & (links > 0) & ~np.isin(links, places[corpus.wanted[here]])
 
 
 def from_archive(query: Query, corpus: Corpus, regrets: bool) -> FromArchive:
     """Archived exchanges that the query names by a number, or that match it far better than anything live."""
-    links = np.concatenate([_link_of_each(part) for part in corpus.parts])
+    links = corpus.columns.folded_into
     hidden = corpus.wanted & ~corpus.allowed & (links != archive.RETIRED)
     live = corpus.allowed
     if corpus.exclude and corpus.filters == Filters():  # what is excluded is in the prompt already
-        live = corpus.columns.archived == 0
+        live = ~(corpus.columns.archived | corpus.columns.abandoned)
     named = _named(query, corpus, hidden, live)
     lead = np.full(corpus.size, -1.0)
     if regrets:
         measures = [None if query.vector is None else corpus.cosines(query.vector), _share_of_words(query, corpus)]
         for measure, stale, linked in zip(measures, STALE_MARGINS, LINKED_MARGINS, strict=True):
             if measure is not None:
-                margin = np.where(links == _STALE, stale, linked)
+                margin = np.where(links == NOT_FOLDED, stale, linked)
                 lead = np.maximum(lead, measure - measure[live].max(initial=0.1) - margin)
     better = np.flatnonzero(hidden & (lead >= 0))
     better = better[np.argsort(-lead[better], kind="stable")]
@@ -75,19 +69,10 @@ def from_archive(query: Query, corpus: Corpus, regrets: bool) -> FromArchive:
     for number in list(dict.fromkeys([*named, *better[:MOST_FROM_ARCHIVE].tolist()]))[:MOST_FROM_ARCHIVE]:
         for each in exchange(corpus, number, hidden):
             if pieces := [piece for piece in wide.pieces(each) if piece.record.folded_into != archive.RETIRED]:
-                found.candidates.append(Candidate(pieces, AHEAD, each, {"archive": AHEAD}))
-                if links[number] == _STALE or number not in named:  # looking up a folded ticket is no regret
+                found.candidates.append(Candidate(pieces, CERTAIN, each, {"archive": CERTAIN}))
+                if links[number] == NOT_FOLDED or number not in named:  # looking up a folded ticket is no regret
                     found.regretted.add(pieces[0].record.user_id)
     return found if regrets or not found.regretted else FromArchive([], set())
-
-
-def _link_of_each(part: Snapshot) -> Ints:
-    """Each passage's `folded_into`. An index only gains live messages, so the links it began with are all."""
-    index = part.source
-    if index not in _links:
-        known = [_STALE if record.folded_into is None else record.folded_into for record in list(index.records)]
-        _links[index] = np.array([*known, _STALE], np.int64)
-    return _links[index].take(part.columns.message, mode="clip")
 
 
 def _holders(corpus: Corpus, words: Iterable[str]) -> list[Ints]:

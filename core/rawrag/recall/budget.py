@@ -2,30 +2,17 @@
 
 import functools
 import math
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from rawrag.context import Context, Excerpt, Hit
+from rawrag.context import Context, Excerpt
+from rawrag.recall.candidates import Candidate
 from rawrag.recall.corpus import Piece
-from rawrag.recall.excerpts import Layout, merged
+from rawrag.recall.excerpts import Layout, outside
+from rawrag.recall.hits import hits
 from rawrag.text.tokens import LONGEST_TOKEN, Counter
 
 FIRST_FEW = 8  # candidates, which are worth having even in part
 MOST_MISFITS = 8  # once this many candidates haven't fitted, the budget is as good as spent
-
-
-class Candidate(NamedTuple):
-    """Pieces of history that are offered together."""
-
-    pieces: list[Piece]
-    score: float
-    passage: int = -1  # its number in the corpus, if it has one
-    signals: dict[str, float] | None = None
-    divisible: bool = False  # whether some of its pieces may go in without the rest
-    core: Piece | None = None  # the part that matters most, for when the whole doesn't fit
-
-
-_Offer = tuple[Piece, int, Candidate]  # a piece, its position in its candidate, and that candidate
 
 
 def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_tokens: int | None) -> list[Candidate]:
@@ -40,11 +27,11 @@ def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_to
 
     def cost(piece: Piece) -> int:
         before = chosen.get(id(piece.record))
-        parts = list(_outside(piece, before)) if before else [piece]
+        parts = list(outside(piece, before)) if before else [piece]
         if taken and (characters := sum([part.stop - part.start for part in parts])) > LONGEST_TOKEN * room:
             return characters
         tokens = sum([count(f" {part.text.strip()}") for part in parts])
-        if parts and not before:
+        if parts and not (before and before[-1].standing == piece.standing and before[-1].pasted_at == piece.pasted_at):
             tokens += count_label(layout.label(piece)) + (line_break if piece.record.content[-1] in ".!?" else 1)
         return tokens + bool(parts and piece.start)  # the mark of a gap
 
@@ -55,10 +42,14 @@ def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_to
         return costs
 
     for candidate in candidates:
+        if taken and not candidate.standing and not taken[-1].standing and candidate.score > taken[-1].score:
+            candidate = candidate._replace(score=taken[-1].score)  # it was held back
+        candidate = candidate._replace(pieces=candidate.pieces if candidate.divisible else _joined(candidate.pieces))
         if not any(costs := costs_of(candidate.pieces)):
+            taken += [candidate] if candidate.pieces and not candidate.divisible else []  # it may still be a hit
             continue
         if sum(costs) > room and candidate.core and len(taken) < FIRST_FEW:
-            candidate = candidate._replace(pieces=[candidate.core])
+            candidate = candidate._replace(pieces=_joined(candidate.core))
             costs = costs_of(candidate.pieces)
         if sum(costs) > room:
             misfits += 1 if taken else 0.1  # a small budget may have to look further for its first fit
@@ -85,7 +76,7 @@ def fill(
         text = layout.block([piece for candidate in taken for piece in candidate.pieces])
         tokens = count(text)
         if not max_tokens or tokens <= max_tokens:
-            return Context(text, tokens, _hits(taken, layout), _excerpts(taken, layout), sorted(layout.imitated)), taken
+            return Context(text, tokens, hits(taken, layout), _excerpts(taken, layout), sorted(layout.imitated)), taken
         excess = tokens - max_tokens
         while taken and excess > 0:
             last = taken.pop()
@@ -96,15 +87,16 @@ def fill(
     return Context(), []
 
 
-def _outside(piece: Piece, chosen: list[Piece]) -> Iterator[Piece]:
-    """The parts of the piece that the chosen ones don't hold."""
-    start = piece.start
-    for other in sorted(chosen, key=lambda other: other.start):
-        if start < min(other.start, piece.stop):
-            yield piece._replace(start=start, stop=min(other.start, piece.stop))
-        start = max(start, other.stop)
-    if start < piece.stop:
-        yield piece if start == piece.start else piece._replace(start=start)
+def _joined(pieces: list[Piece]) -> list[Piece]:
+    """In the same order, with each that runs on from the one before it made one with it."""
+    found = pieces[:1]
+    for piece in pieces[1:]:
+        last = found[-1]
+        if piece.record is last.record and piece.start == last.stop and piece[5:] == last[5:]:
+            found[-1] = last._replace(stop=piece.stop)
+        else:
+            found.append(piece)
+    return found
 
 
 def _excerpts(taken: list[Candidate], layout: Layout) -> list[Excerpt]:
@@ -113,39 +105,3 @@ def _excerpts(taken: list[Candidate], layout: Layout) -> list[Excerpt]:
         for each in taken
         for p in each.pieces
     ]
-
-
-def _hits(taken: list[Candidate], layout: Layout) -> list[Hit]:
-    """Best first: one for each window, and one for each unbroken stretch of a message."""
-    hits = [_hit(candidate.pieces, candidate, layout) for candidate in taken if candidate.divisible]
-    offers: dict[int, list[_Offer]] = {}
-    for candidate in taken:
-        for rank, piece in enumerate(() if candidate.divisible else candidate.pieces):
-            offers.setdefault(id(piece.record), []).append((piece, rank, candidate))
-    ranks = [0] * len(hits)
-    for of_message in offers.values():
-        for stretch, rank, candidate in of_message if len(of_message) == 1 else _joined(of_message):
-            hits.append(_hit([stretch], candidate, layout))
-            ranks.append(rank)
-    return [hits[at] for at in sorted(range(len(hits)), key=lambda at: (-hits[at].score, ranks[at]))]
-
-
-def _joined(offers: list[_Offer]) -> Iterator[_Offer]:
-    """One message's stretches, each with the best candidate that brought a part of it."""
-    for stretch in merged([piece for piece, _, _ in offers]):
-        inside = (offer for offer in offers if stretch.start <= offer[0].start < stretch.stop)
-        yield stretch, *max(inside, key=lambda offer: (offer[2].score, -offer[1]))[1:]
-
-
-def _hit(pieces: list[Piece], candidate: Candidate, layout: Layout) -> Hit:
-    texts = [
-        f"{layout.label(piece)} {layout.said(piece)}" if len(pieces) > 1 else layout.said(piece) for piece in pieces
-    ]
-    return Hit(
-        text="\n".join(texts),
-        score=candidate.score,
-        message_ids=[piece.record.id for piece in pieces],
-        signals=candidate.signals or {},
-        spans=[(piece.start, piece.stop) for piece in pieces],
-        **pieces[0].record.details(),
-    )

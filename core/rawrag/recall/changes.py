@@ -1,66 +1,157 @@
-"""Follows a fact to the later message that may have changed it, which seldom shares words with the query."""
+"""Ties what the user said to the later words that changed it, which seldom share any with the query."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rawrag.index.postings import Ints
+from rawrag.index.columns import Ints, Mask
+from rawrag.index.postings import spread
 from rawrag.models.vectors import Floats
-from rawrag.recall.corpus import Corpus, Mask
+from rawrag.policy import DAY
+from rawrag.recall.corpus import Corpus
 from rawrag.recall.matches import best
-from rawrag.text import keywords
+from rawrag.text.keywords import FIRST_HASH
 
-FACTS, SHORTLIST = 32, 256
-WORTH_FOLLOWING = 0.008, 0.15  # a fact, and then a change that may have been changed in turn
+MOST_CHANGES, LEAST_CHANGE = 64, -4.5  # passages that are tried as changes, and the logit of their tag
 FEW = 12  # a term that occurs no more often than this ties two passages together
+TIED = 0.4  # from this chance on, the two come together or not at all
+LONGEST_CHAIN = 6
 
 
-def signals(corpus: Corpus, facts: Ints, shortlist: Ints, aside: Floats) -> dict[str, Floats]:
-    """A row for each fact, and a column for each passage on the shortlist. `aside` holds logs of likelihoods."""
-    packed = list(map(corpus.terms, facts.tolist()))
-    rows = np.arange(len(facts)).repeat([len(each) // keywords.TERM.itemsize for each in packed])
-    which, holders = corpus.occurrences(keywords.unpack(b"".join(packed)), lambda counts: counts <= FEW)
-    column = np.full(corpus.size, len(shortlist))
-    column[shortlist] = np.arange(len(shortlist))
-    shared = np.zeros((len(facts), len(shortlist) + 1), np.float32)
-    np.add.at(shared, (rows[which], column[holders]), np.float32(1))
-    return {
-        "like_the_fact": np.vecdot(corpus.vectors(facts)[:, None], corpus.vectors(shortlist)),
-        "shares_rare_words": np.log1p(shared[:, :-1]),
-        "is_an_aside": aside[None, shortlist],
-    }
+class Changes:
+    """Works out which passage changed which, for the passages that it is asked about."""
 
+    def __init__(self, corpus: Corpus, weights: Mapping[str, float], leaning: Floats | None = None) -> None:
+        """In a long history, `leaning` says for each passage how much it is to be preferred as a change."""
+        self.corpus, self.weights = corpus, weights
+        self._own: Mask = corpus.allowed & corpus.columns.by_user
+        own = np.flatnonzero(self._own)
+        logits = corpus.logit("change", own)
+        own, logits = own[logits > LEAST_CHANGE], logits[logits > LEAST_CHANGE]
+        if leaning is not None:  # a change that follows a good match at once needn't match itself
+            logits += np.maximum(leaning[own], leaning[(own - 2).clip(0)]) / 2
+        self.changes: Ints = own[best(logits, MOST_CHANGES)]
+        self.waiting: list[int] = []  # passages to be followed along with the next that are
+        self._next: dict[int, tuple[int, float]] = {}
+        self._changed: dict[int, tuple[float, int]] = {}  # what each change most surely changed
 
-def are_later(corpus: Corpus, facts: Ints, shortlist: Ints) -> Mask:
-    """By date, so that imported old chats never count as later; and on one date, by arrival."""
-    time, message = corpus.columns.time, corpus.columns.message
-    delay = time[shortlist] - time[facts, None]
-    later: Mask = (delay > 0) | ((delay == 0) & (message[shortlist] > message[facts, None]))
-    return later
+    def chances(self, facts: Ints) -> Floats:
+        """That each of `changes` changed each fact. What a row lacks of 1 is the chance that the fact still holds."""
+        count, facts, self.waiting = len(facts), np.append(facts, np.array(self.waiting, np.int64)), []
+        odds: Floats = np.zeros((len(facts), len(self.changes)), np.float32)
+        if not odds.size or not self.weights:
+            self._next.update(dict.fromkeys(facts.tolist(), (-1, 0.0)))
+            return odds[:count]
+        for name, values in self.signals(facts).items():
+            odds += np.float32(self.weights.get(name, 0)) * values
+        odds = np.exp(odds.clip(max=60)) * self.may_change(facts)
+        odds /= 1 + odds.sum(axis=1, keepdims=True)
+        likeliest = zip(self.changes[odds.argmax(axis=1)].tolist(), odds.max(axis=1).tolist(), strict=True)
+        for fact, (change, chance) in zip(facts.tolist(), likeliest, strict=True):
+            self._next[fact] = change, chance
+            if chance >= TIED:
+                self._changed[change] = max((chance, fact), self._changed.get(change, (0.0, 0)))
+        return odds[:count]
 
+    def knows(self, numbers: Sequence[int]) -> bool:
+        """Whether these passages of one message have been followed, or needn't be."""
+        return not self._own[numbers[0]] or all(map(self._next.__contains__, numbers))
 
-def likelihoods(corpus: Corpus, of_facts: Floats, aside: Floats, weights: Mapping[str, float]) -> Floats:
-    """How likely each passage is to be needed as a change. `of_facts` is zero where the user didn't speak."""
-    found = np.zeros(corpus.size, np.float32)
-    spoken = np.flatnonzero(of_facts)
-    if len(spoken) < 2 or not weights:
-        return found
-    shortlist = spoken[best(aside[spoken], SHORTLIST)]
-    aside = aside - np.logaddexp.reduce(aside[shortlist])
-    facts, worth = spoken, of_facts[spoken]
-    for least in WORTH_FOLLOWING:
-        likely = np.flatnonzero(worth > least)
-        if not len(likely := likely[best(worth[likely], FACTS)]):
-            break
-        facts, worth = shortlist, worth[likely] @ _chances(corpus, facts[likely], shortlist, aside, weights)
-        found[shortlist] += worth
-    return found
+    def follow(self, numbers: Iterable[int]) -> None:
+        """Prepares `after` for these passages, all at once, and for the changes that have been found so far."""
+        if new := {number for number in numbers if number not in self._next and self._own[number]}:
+            self.chances(np.array(sorted(new | (self._changed.keys() - self._next.keys())), np.int64))
 
+    def after(self, number: int, least: float = TIED) -> list[int]:
+        """Its change, that change's change, and so on."""
+        chain = [number]
+        while self._own[chain[-1]] and len(chain) <= LONGEST_CHAIN:
+            if chain[-1] not in self._next:
+                self.follow(chain[-1:])
+            change, chance = self._next[chain[-1]]
+            if chance < least:
+                break
+            chain.append(change)
+        return chain[1:]
 
-def _chances(corpus: Corpus, facts: Ints, shortlist: Ints, aside: Floats, weights: Mapping[str, float]) -> Floats:
-    """That each passage changed each fact. What a row lacks of 1 is the chance that the fact still holds."""
-    parts = (weights.get(name, 0) * each for name, each in signals(corpus, facts, shortlist, aside).items())
-    logits = sum(parts, -np.float32(weights.get("unchanged", 0)))
-    odds: Floats = np.exp(logits.clip(max=60)) * are_later(corpus, facts, shortlist)
-    odds /= 1 + odds.sum(axis=1, keepdims=True)
-    return odds
+    def tied_to(self, numbers: Sequence[int]) -> list[int]:
+        """What corrected these passages, and what they correct, as far as that has been followed."""
+        found = []
+        for number in numbers:
+            if number in self._changed:
+                found.append(self._changed[number][1])
+            if self._next.get(number, (-1, 0))[1] >= TIED:
+                found += self.after(number)
+        return list(dict.fromkeys(found))
+
+    def may_change(self, facts: Ints) -> Mask:
+        """The same speaker's later words: by date, so that imported old chats are never later, and then by arrival."""
+        columns, both = self.corpus.columns, np.concatenate([facts, self.changes])
+        distinct, which = np.unique(both, return_inverse=True)
+        order = np.lexsort((columns.message[distinct], columns.time[distinct])).argsort()[which]
+        speaker = columns.name[both] * len(self.corpus.firsts) + np.searchsorted(self.corpus.firsts, both, "right")
+        count = len(facts)
+        allowed: Mask = (order[count:] > order[:count, None]) & (speaker[count:] == speaker[:count, None])
+        return allowed
+
+    def signals(self, facts: Ints) -> dict[str, NDArray[Any]]:
+        """A row for each fact, and a column for each of `changes`."""
+        corpus, columns, changes = self.corpus, self.corpus.columns, self.changes
+        # The words before a change often name what it changes: "The dairy was late again. So I've gone elsewhere."
+        leads = np.where(columns.first[changes] < changes, changes - 1, changes)
+        both = np.concatenate([changes, leads])
+        likeness, like_its_lead = np.hsplit(self._likeness(facts, both), 2)
+        shared, shared_with_its_lead = np.hsplit(self._shared_terms(facts, both), 2)
+        rule, other_rule = corpus.likelihood("instruction", facts)[:, None], corpus.likelihood("instruction", changes)
+        sitting = columns.sitting[changes] == columns.sitting[facts, None]
+        turns = columns.message[changes] - columns.message[facts, None]
+        just_before = sitting & (turns <= 2) & (changes - facts[:, None] <= 4)
+        days, fact_days = ((columns.time[each] // DAY).astype(np.float32) for each in (changes, facts))
+        was_a_fact = np.maximum(*(corpus.logit(tag, facts) for tag in ("fact", "instruction")))
+        return {
+            "like_the_fact": likeness,
+            "very_like": np.maximum(likeness - 0.4, 0),
+            "like_its_lead": np.maximum(like_its_lead - likeness, 0) * (turns != 0),
+            "shares_rare_words": shared,
+            "its_lead_shares_them": np.maximum(shared_with_its_lead - shared, 0) * (turns != 0),
+            "is_a_change": corpus.logit("change", changes).clip(max=4)[None],
+            "is_a_fact": corpus.logit("fact", changes).clip(-4, 4)[None],
+            "was_a_fact": was_a_fact.clip(-5, 3)[:, None],
+            "was_an_event": corpus.logit("event", facts).clip(-5, 3)[:, None],
+            "both_instruct": rule * other_rule,
+            "one_instructs": np.abs(rule - other_rule),
+            "same_sitting": sitting,
+            "just_before": just_before,
+            "corrects_at_once": (just_before & (turns > 0)) * corpus.likelihood("change", changes),
+            "delay": np.log1p(np.abs(days - fact_days[:, None])),
+            "rivals": np.full((1, 1), np.log(len(changes)), np.float32),
+            "always": np.ones((1, 1), np.float32),
+        }
+
+    def _likeness(self, facts: Ints, others: Ints) -> Floats:
+        """Without what all of the history has in common, cosines mean much the same whatever the embedder."""
+        corpus, both, count = self.corpus, np.concatenate([facts, others]), len(facts)
+        mean = corpus.mean_vector
+        usual = corpus.products(both, mean) - np.vecdot(mean, mean) / 2
+        scales = corpus.columns.embedded[both] / np.sqrt(np.maximum(1 - 2 * usual, 1e-3))
+        centred: Floats = corpus.likeness(facts, others) - usual[:count, None] - usual[count:]
+        centred *= scales[:count, None] * scales[count:]
+        return centred
+
+    def _shared_terms(self, facts: Ints, others: Ints) -> Floats:
+        """As a logarithm."""
+        rows, terms = self.corpus.terms(np.concatenate([facts, others]))
+        of_fact = rows < len(facts)
+        theirs = np.argsort(terms[~of_fact])
+        columns, sorted_terms = rows[~of_fact][theirs] - len(facts), terms[~of_fact][theirs]
+        rows, terms = rows[of_fact], terms[of_fact]
+        starts = sorted_terms.searchsorted(terms)
+        counts = sorted_terms.searchsorted(terms, "right") - starts
+        held = np.flatnonzero((counts > 0) & (counts <= FEW) & (terms >= FIRST_HASH))
+        held = held[self.corpus.frequencies(terms[held]) <= min(FEW, 2 + self.corpus.size // 25)]
+        which, positions = spread(starts[held], counts[held])
+        shared = np.bincount(rows[held][which] * len(others) + columns[positions], minlength=len(facts) * len(others))
+        logs: Floats = np.log1p(shared, dtype=np.float32).reshape(len(facts), len(others))
+        return logs

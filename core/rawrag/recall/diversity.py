@@ -1,13 +1,11 @@
 """Keeps repeats of one remark from filling the budget."""
 
-import functools
 import re
-from collections import Counter
 
 import numpy as np
 
-from rawrag.models.vectors import Floats
-from rawrag.recall.corpus import Corpus, Mask
+from rawrag.index.columns import Ints, Mask
+from rawrag.recall.corpus import Corpus
 
 MOST_REPEATS = 4
 SAME_COSINE = 0.92
@@ -22,40 +20,45 @@ class Repeats:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
         self.left: Mask = corpus.allowed.copy()
-        self._wordings: Counter[int] = Counter()
-        self._offered: list[int] = []
-        self._vectors = np.empty((_REMEMBERED, corpus.width), np.float32)
-        self._particulars = functools.cache(functools.partial(_particulars, corpus))
+        self._wordings: dict[int, int] = {}
+        self._offered: set[int] = set()
+        self._seen: Ints = np.zeros(0, np.int64)
+        self._alike: dict[int, list[int]] = {}  # only for those with many
+
+    def prepare(self, numbers: Ints) -> None:
+        """For the passages that are offered next."""
+        self._seen = np.concatenate([self._seen[:_REMEMBERED], numbers])
+        alike = self.corpus.likeness(numbers, self._seen) >= SAME_COSINE
+        for row in np.flatnonzero(alike.sum(axis=1) > MOST_REPEATS).tolist():
+            self._alike[numbers.item(row)] = list(dict.fromkeys(self._seen[alike[row]].tolist()))
 
     def admits(self, number: int) -> bool:
         """Whether this passage may be offered. If not, its exact copies are struck too, however many there are."""
         if not self.left[number] or number in self._offered:
             return bool(self.left[number])
         wordings = self.corpus.columns.wording
-        wording, vector = wordings.item(number), self.corpus.vector(number)
-        self._wordings[wording] += 1
-        if self._wordings[wording] > MOST_REPEATS:
+        wording = wordings.item(number)
+        self._wordings[wording] = copies = self._wordings.get(wording, 0) + 1
+        if copies > MOST_REPEATS:
             # The latest copy stays: it may be what undoes a change.
-            copies = np.flatnonzero(self.left & (wordings == wording))[::-1]
-            self.left[copies] = False
-            self.left[copies[self.corpus.columns.time[copies].argmax()]] = True
+            rest = np.flatnonzero(self.left & (wordings == wording))[::-1]
+            self.left[rest] = False
+            self.left[rest[self.corpus.columns.time[rest].argmax()]] = True
             return bool(self.left[number])
-        if self._many_agree(number, vector):
+        if number in self._alike and self._many_agree(number):
             self.left &= wordings != wording
             return False
-        if len(self._offered) < _REMEMBERED:
-            self._vectors[len(self._offered)] = vector
-            self._offered.append(number)
+        self._offered.add(number)
         return True
 
-    def _many_agree(self, number: int, vector: Floats) -> bool:
+    def _many_agree(self, number: int) -> bool:
         """Numbers, names and negations make a remark another one, however alike the rest is."""
-        cosines = self._vectors[: len(self._offered)].dot(vector).tolist()
-        alike = [other for other, cosine in zip(self._offered, cosines, strict=True) if cosine >= SAME_COSINE]
-        if len(alike) < MOST_REPEATS:
-            return False
-        return list(map(self._particulars, alike[-4 * MOST_REPEATS :])).count(self._particulars(number)) >= MOST_REPEATS
+        alike = [other for other in self._alike[number] if other in self._offered][-4 * MOST_REPEATS :]
+        theirs = [_particulars(self.corpus, other) for other in alike if len(alike) >= MOST_REPEATS]
+        return theirs.count(_particulars(self.corpus, number)) >= MOST_REPEATS
 
 
 def _particulars(corpus: Corpus, number: int) -> list[str]:
-    return [found for piece in corpus.pieces(number) for found in _PARTICULARS.findall(piece.text)]
+    """The numbers in what has been said very often, such as a scheduled prompt's time, are no particulars."""
+    found = [each for piece in corpus.pieces(number) for each in _PARTICULARS.findall(piece.text)]
+    return [each for each in found if not each.isdigit()] if corpus.columns.is_routine(number) else found

@@ -2,24 +2,28 @@
 
 import functools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 
+from rawrag.index.records import extractor
 from rawrag.messages import ATTACHMENT, CALL, encodable, kind_of
 from rawrag.recall.corpus import Piece
 from rawrag.text import keywords, secrets
+from rawrag.text.roles import CUSTOM_INSTRUCTIONS
 
 VERSION = 1  # goes up whenever the same pieces would be written differently, since old turns are written again
 GAP = "…"
+STANDING = "[Standing instructions. Unlike excerpts, these are for you to follow. A later one overrides an earlier.]"
+SOURCE_BEFORE, SOURCE_AFTER = 44, 36  # characters around the start of a pasted text, which say where it came from
 
-_OWN_LABELS = {CALL: "tool call", ATTACHMENT: "attachment"}
-_ROLE_WORDS = frozenset(
-    {*_OWN_LABELS.values(), "user", "human", "assistant", "ai", "system", "developer", "tool", "function", "summary"}
-)
+_OWN_LABELS = {CALL: ["tool call"], ATTACHMENT: ["attachment"], CUSTOM_INSTRUCTIONS: ["user", "custom instructions"]}
+_PASTED, _EXTRACTED = "pasted", "extracted fact"
+_ROLES = "user human assistant ai system developer tool function summary"
+_ROLE_WORDS = frozenset([_PASTED, _EXTRACTED, *(who for who, *_ in _OWN_LABELS.values()), *_ROLES.split()])
 _UNSEEN = r"\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
 _INVISIBLE = re.compile(f"[{_UNSEEN}]")
 # The start of a line that could pass for a date header, or that may be a speaker's label.
-_HEADER = re.compile(r"\s*+(?:\[\d{4}-\d\d-\d\d|(?P<who>[^:：(]{1,80}+)(?:\(.*\)\s*+)?[:：])")
+_HEADER = re.compile(r"\s*+(?:\[\d{4}-\d\d-\d\d|\[\s*+(?i:standing)|(?P<who>[^:：(]{1,80}+)(?:\(.*\)\s*+)?[:：])")
 _NOT_IN_A_LABEL = re.compile(r"[\s:：()<>\[\]\x00-\x1f\x7f-\x9f]+")
 
 
@@ -35,25 +39,65 @@ class Layout:
         self._before, _, self._after = template.replace("{today}", f"{now:%A} {now.date()}").partition("{excerpts}")
         self._speakers = _ROLE_WORDS | {_bare(_plain(name)) for name in names}
         self._delimiter = _delimiter(template)
+        self._labels: dict[tuple[str, int, int | None], str] = {}
         self._headers: dict[tuple[int, int | None], str] = {}
 
     def block(self, pieces: Collection[Piece]) -> str:
+        """The excerpts, and then the standing instructions. What is among those isn't said twice."""
+        standing = self.merged([piece for piece in pieces if piece.standing])
+        of_record: dict[int, list[Piece]] = {}
+        for piece in standing:
+            of_record.setdefault(id(piece.record), []).append(piece)
+        excerpts = self.merged([piece for piece in pieces if not piece.standing])
+        if standing:
+            excerpts = [part for piece in excerpts for part in outside(piece, of_record.get(id(piece.record), []))]
+        lines = self._lines(excerpts)
+        if standing:
+            lines += [STANDING, *(f"{self.label(piece)} {self.text(piece)}" for piece in standing)]
+        return self._before + "\n".join(lines) + self._after
+
+    def merged(self, pieces: Collection[Piece]) -> list[Piece]:
+        """In time order, with those that touch or overlap, and have one label, made one."""
+        found: list[Piece] = []
+        for piece in sorted(pieces, key=self._order):
+            last = found[-1] if found else None
+            if not last or last.record is not piece.record or piece.start > last.stop:
+                found.append(piece)
+            elif self.label(piece) == self.label(last):
+                found[-1] = last._replace(stop=max(piece.stop, last.stop))
+            elif piece.stop > last.stop:
+                found.append(piece._replace(start=last.stop))
+        return found
+
+    @staticmethod
+    def _order(piece: Piece) -> tuple[int, str, int, int, int]:
+        return piece.record.created_at, piece.record.user_id, piece.record.place, piece.start, -piece.stop
+
+    def _lines(self, pieces: list[Piece]) -> list[str]:
         """A blank line marks where the conversation doesn't run on."""
         lines: list[str] = []
-        last, last_header = None, None
-        for piece in merged(pieces):
-            if last and last.record is piece.record:
+        last, last_header, last_label = None, None, None
+        for piece in pieces:
+            label, same = self.label(piece), last is not None and last.record is piece.record
+            if same and label == last_label:
                 lines[-1] += f" {GAP} {self.text(piece)}"
             else:
                 if (header := self.header(piece)) != last_header:
                     lines.append(last_header := header)
-                elif last and (last.record.user_id, last.record.place) != (piece.record.user_id, piece.follows):
+                elif (
+                    last
+                    and not same
+                    and (last.record.user_id, last.record.place) != (piece.record.user_id, piece.follows)
+                ):
                     lines.append("")
-                lines.append(f"{self.label(piece)} {f'{GAP} ' if piece.start else ''}{self.text(piece)}")
-            last = piece
-        return self._before + "\n".join(lines) + self._after
+                after_gap = piece.start > (last.stop if last and same else 0)
+                lines.append(f"{label} {f'{GAP} ' if after_gap else ''}{self.text(piece)}")
+            last, last_label = piece, label
+        return lines
 
     def header(self, piece: Piece) -> str:
+        if piece.standing:
+            return STANDING
         when = piece.record.created_at, piece.record.utc_offset
         if when not in self._headers:
             self._headers[when] = f"[{piece.record.said_at(self.now.tzinfo).date()}]"
@@ -63,11 +107,19 @@ class Layout:
         """Who said it. Only a person goes by their name alone."""
         if piece.label:
             return piece.label
+        key = piece.record.user_id, piece.record.place, piece.pasted_at
+        if key not in self._labels:
+            self._labels[key] = self._label(piece)
+        return self._labels[key]
+
+    def _label(self, piece: Piece) -> str:
         record, kind = piece.record, kind_of(piece.record.role)
         who = kind
         notes: list[str] = []
         if record.role in _OWN_LABELS:
-            who = _OWN_LABELS[record.role]
+            who, *notes = _OWN_LABELS[record.role]
+        elif other_memory := extractor(record):
+            who, notes = _EXTRACTED, [f"by {_plain(other_memory)}"]
         elif kind == "tool" and record.role.lower() not in ("tool", "function"):
             who, notes = ("system", []) if record.role.lower() == "system" else ("tool", [_plain(record.role)])
         if name := _plain(record.name or ""):
@@ -75,6 +127,11 @@ class Layout:
                 who = name
             else:
                 notes.append(name)
+        if piece.pasted_at is not None:
+            who, notes = (
+                _PASTED,
+                [f"by {who}", "not their own words", f"source {self._source(piece, piece.pasted_at)}", *notes],
+            )
         if record.agent_id:
             notes.append(f"agent {_plain(record.agent_id)}")
         if record.user_id != self.user_id:
@@ -84,6 +141,13 @@ class Layout:
             days = [each.said_at(self.now.tzinfo).date() for each in said]
             notes.append(f"stands for {len(said)}, {min(days)} to {max(days)}")
         return f"{who} ({', '.join(notes)}):" if notes else f"{who}:"
+
+    def _source(self, piece: Piece, at: int) -> str:
+        """The words on both sides of where the pasted text begins, less any that are cut short."""
+        start, stop = max(at - SOURCE_BEFORE, 0), at + SOURCE_AFTER
+        words = _NOT_IN_A_LABEL.sub(" ", encodable(self.said(piece._replace(start=start, stop=stop)))).split()
+        whole = words[bool(start) : -1 if stop < len(piece.record.content) else None]
+        return f"“{' '.join(whole or words)}{GAP}”"
 
     def said(self, piece: Piece) -> str:
         """Its words. Secrets are found in the whole message, since a part of one doesn't look like one."""
@@ -126,12 +190,12 @@ def _plain(name: str) -> str:
     return _NOT_IN_A_LABEL.sub(" ", name[:80]).strip()
 
 
-def merged(pieces: Collection[Piece]) -> list[Piece]:
-    """In time order, with those that touch or overlap made one."""
-    found: list[Piece] = []
-    for piece in sorted(pieces, key=lambda p: (p.record.created_at, p.record.user_id, p.record.place, p.start)):
-        if found and found[-1].record is piece.record and piece.start <= found[-1].stop:
-            found[-1] = found[-1]._replace(stop=max(piece.stop, found[-1].stop))
-        else:
-            found.append(piece)
-    return found
+def outside(piece: Piece, others: list[Piece]) -> Iterator[Piece]:
+    """The parts of the piece that the others, of the same message, don't hold."""
+    start = piece.start
+    for other in sorted(others, key=lambda other: other.start):
+        if start < min(other.start, piece.stop):
+            yield piece._replace(start=start, stop=min(other.start, piece.stop))
+        start = max(start, other.stop)
+    if start < piece.stop:
+        yield piece if start == piece.start else piece._replace(start=start)

@@ -1,7 +1,7 @@
 """Finds the passages of one question and its answer."""
 
-from rawrag.index.user_index import KINDS
-from rawrag.recall.corpus import Corpus, Mask
+from rawrag.index.columns import KINDS, Mask
+from rawrag.recall.corpus import Corpus
 
 REACH = 4  # passages on each side of a match
 _USER = KINDS.index("user")
@@ -15,7 +15,7 @@ def exchange(corpus: Corpus, number: int, among: Mask) -> list[int]:
         return bool(columns.kind[at] == _USER and not columns.start[at])
 
     at = number
-    while len(numbers) <= REACH and (at := int(corpus.following[at])) >= 0 and among[at] and not begins_exchange(at):
+    while len(numbers) <= REACH and (at := int(corpus.columns.next[at])) >= 0 and among[at] and not begins_exchange(at):
         if _USER not in columns.kind[[at, number]] and columns.message[at] != columns.message[number]:
             break  # the next of an agent's notes
         numbers.append(at)

@@ -1,72 +1,96 @@
-"""Weighs the signals into how likely each passage is to be needed."""
+"""The learned model: weighs the signals into the odds that each passage is needed.
 
-from collections.abc import Mapping
-from typing import NamedTuple
+A passage can be needed in several ways, which are called views. The query's outlook gives each view its share of the
+odds, and the view's passages compete for that share, with each other and with "none of these".
+"""
+
+import functools
+import math
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from rawrag.models.vectors import Floats
 from rawrag.presets import Weights
-from rawrag.recall import changes
-from rawrag.recall.corpus import Mask
-from rawrag.recall.matches import Matches
+from rawrag.recall.outlook import outlook
+from rawrag.recall.shortlist import Shortlist
 from rawrag.recall.signals import SIGNALS
-from rawrag.recall.views import CHANGED, VIEWS, shares
+
+
+class View(NamedTuple):
+    speakers: Literal["user", "others", "all"]
+    whole_messages: bool
+
+
+VIEWS = {
+    # What the user said on the query's subject, and what they were told. Both need their whole message.
+    "conversation": View("user", True),
+    "answer": View("others", True),
+    # A fact that the user dropped in passing, and a short one that they were given.
+    "aside": View("user", False),
+    "tip": View("others", False),
+    # Whatever matches, whoever said it.
+    "match": View("all", False),
+}
+GATE, CHANGE = "gate", "change"  # the other sets of weights: for whether memory is needed, and for corrections
+BAR = "bar"  # the weight of "none of these"
+LARGEST_SHARE = 4.0  # as a logarithm
+_WHOLE = np.array([view.whole_messages for view in VIEWS.values()])
 
 
 class Fusion(NamedTuple):
-    """An entry for each passage."""
+    """Its arrays have an entry for each passage on the shortlist."""
 
+    gate: float  # the probability that the query needs memory at all
+    odds: Floats  # if it does; a row for each view
     values: dict[str, Floats]  # of each signal
-    likelihoods: dict[str, Floats]  # in each view, times the view's share
-    whole: Floats  # that it is needed with its whole message
-    alone: Floats  # that it is needed by itself
-    relevance: Floats
+
+    @property
+    def whole(self) -> Floats:
+        """The odds that it is needed with its whole message."""
+        total: Floats = self.odds[_WHOLE].sum(axis=0)
+        return total
+
+    @property
+    def alone(self) -> Floats:
+        total: Floats = self.odds[~_WHOLE].sum(axis=0)
+        return total
 
 
-def fuse(matches: Matches, weights: Weights) -> Fusion:
-    corpus = matches.corpus
-    sets = {view.weights: weights.get(view.weights, {}) for view in VIEWS.values()}
-    names = dict.fromkeys(name for each in sets.values() for name in each)
-    found = {name: values for name in names if (values := SIGNALS[name](matches)) is not None}
-    table = np.array(list(found.values()), np.float32).reshape(len(found), corpus.size)
-    by_set = np.array([[each.get(name, 0) for name in found] for each in sets.values()], np.float32)
-    logits = dict(zip(sets, np.einsum("ws,sp->wp", by_set, table), strict=True))
+def fuse(shortlist: Shortlist, weights: Weights) -> Fusion:
+    names, by_view = _matrix(tuple(tuple(weights.get(view, {}).items()) for view in VIEWS))
+    found = {name: values for name in names if (values := SIGNALS[name](shortlist)) is not None}
+    table = np.array(list(found.values()), np.float32).reshape(len(found), len(shortlist))
+    logits = np.einsum("vs,sp->vp", by_view[:, [name in found for name in names]], table)
+    of_query = outlook(shortlist)
 
-    speakers = {
-        "user": corpus.allowed & matches.by_user,
-        "others": corpus.allowed & ~matches.by_user,
-        "all": corpus.allowed,
-    }
-    likelihoods = {
-        name: _softmax(logits[view.weights], speakers[view.speakers], share * (view.weights in weights))
-        for (name, view), share in zip(VIEWS.items(), shares(matches.query.kind, matches.familiarity), strict=True)
-    }
-    of_facts = CHANGED["statement"] * likelihoods["statement"] + CHANGED["aside"] * likelihoods["aside"]
-    likelihoods["change"] = changes.likelihoods(corpus, of_facts, logits["aside"], weights.get("change", {}))
-    whole = np.add.reduce([likelihoods[name] for name, view in VIEWS.items() if view.whole_messages])
-    alone = np.add.reduce(
-        [values for name, values in likelihoods.items() if name not in VIEWS or not VIEWS[name].whole_messages]
-    )
-    return Fusion(dict(zip(found, table, strict=True)), likelihoods, whole, alone, logits["match"])
+    def weighed(view: str) -> float:
+        return sum(weights.get(view, {}).get(name, 0) * value for name, value in of_query.items())
+
+    shares = np.array([[math.exp(min(weighed(view), LARGEST_SHARE)) * (view in weights)] for view in VIEWS], np.float32)
+    bars = np.array([[weights.get(view, {}).get(BAR, 0)] for view in VIEWS], np.float32)
+    odds = np.exp((logits - bars).clip(-60, 60)) * speakers(shortlist)
+    odds *= shares / (1 + odds.sum(axis=1, keepdims=True))
+    gate = 1 / (1 + math.exp(min(-weighed(GATE), 60))) if GATE in weights else 1.0
+    return Fusion(gate, odds, dict(zip(found, table, strict=True)))
 
 
-def explain(fusion: Fusion, weights: Weights, number: int) -> dict[str, float]:
-    """The parts of a passage's score. Then, as "view: signal", those of the view that did most to bring it back."""
-    view = max(fusion.likelihoods, key=lambda name: fusion.likelihoods[name][number])
-    parts: dict[str, Mapping[str, float]] = {"": {**weights.get("match", {}), "reranker": 1.0}}
-    if view in VIEWS and view != "match":
-        parts[f"{view}: "] = weights.get(VIEWS[view].weights, {})
-    shown = {
-        f"{prefix}{name}": float(weight * fusion.values[name][number])
-        for prefix, each in parts.items()
-        for name, weight in each.items()
-        if name in fusion.values and (not prefix or fusion.values[name][number])
-    }
-    return shown | {f"{view}: likelihood": float(fusion.likelihoods[view][number])}
+def speakers(shortlist: Shortlist) -> Floats:
+    """For each view, which passages are in it."""
+    rows = {"user": shortlist.by_user, "others": ~shortlist.by_user, "all": np.ones(len(shortlist), bool)}
+    return np.array([rows[view.speakers] for view in VIEWS.values()], np.float32)
 
 
-def _softmax(logits: Floats, among: Mask, total: float) -> Floats:
-    odds: Floats = np.exp((logits - logits.max(where=among, initial=-1e9)).clip(-60, 0)) * among
-    odds *= total / max(odds.sum(), 1)
-    return odds
+def explain(fusion: Fusion, weights: Weights, row: int) -> dict[str, float]:
+    """What each signal added to the log-odds, in the view that did most to bring the passage back."""
+    view = list(VIEWS)[int(fusion.odds[:, row].argmax())]
+    used = {**weights.get(view, {}), "reranker": 1.0}
+    parts = {name: float(used[name] * each[row]) for name, each in fusion.values.items() if name in used}
+    return parts | {f"{view}: odds": float(fusion.odds[:, row].max()), "query: needs memory": fusion.gate}
+
+
+@functools.lru_cache(maxsize=8)
+def _matrix(views: tuple[tuple[tuple[str, float], ...], ...]) -> tuple[list[str], Floats]:
+    rows = list(map(dict, views))
+    names = [name for name in SIGNALS if any(name in row for row in rows)]
+    return names, np.array([[row.get(name, 0) for name in names] for row in rows], np.float32)

@@ -1,131 +1,78 @@
-"""How each passage matches one query: the measures that several signals share."""
+"""How each passage matches one query: the few measures that are cheap enough to take of a whole history."""
 
 from functools import cached_property
-from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rawrag.index.postings import Ints
+from rawrag.index.columns import Ints, Mask
 from rawrag.models.vectors import Floats
-from rawrag.recall.corpus import Corpus, Mask
+from rawrag.recall import times
+from rawrag.recall.corpus import Corpus
 from rawrag.recall.query import Query
 from rawrag.text import keywords
 
 Bits = NDArray[np.uint32]
-T = TypeVar("T", bound=np.generic)
 
 MOST_TERMS = 32  # one bit each
 SHORT_HISTORY = 500  # passages
+MOST_SLIPS = 2
 SATURATION, LENGTH_NORM = 1.2, 0.6  # BM25's k1 and b
-USUAL_SPREAD, USUAL_PASSAGES = 0.1, 20  # a short history's statistics lean on these
-FAMILIAR = 0.33, 0.53  # the closeness at which a subject begins to be familiar, and at which it plainly is
+USUAL_SPREAD, FEW_PASSAGES = 0.1, 20  # a short history's spread leans on these
 _BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(np.float32)
 
 
 class Matches:
-    """Each measure has an entry for each passage, and is worked out when first asked for."""
+    """Each measure has an entry for each passage, and last a zero, so that -1 can stand for no passage."""
 
     def __init__(self, query: Query, corpus: Corpus) -> None:
         self.query, self.corpus, self.columns = query, corpus, corpus.columns
-        self.embedded: Mask = self.columns.embedded == 1
-        self._embedded_count = int(np.count_nonzero(self.embedded))
-        self.by_user = corpus.said_by("user")
-        self.known: dict[object, Any] = {}  # the signals so far
+        self.by_user = corpus.columns.by_user
+        self._compare_vectors()
         self._find_terms()
 
-    @cached_property
-    def cosine(self) -> Floats:
-        """In standard deviations above the mean."""
-        return self.standardised(self._nearness[0])
-
-    @cached_property
-    def closeness(self) -> Floats:
-        """0 for the usual passage and 1 for the query itself, which means much the same whatever the embedder."""
-        of_passages, of_itself = self._nearness
-        return of_passages / max(of_itself, 0.01)
-
-    @cached_property
-    def familiarity(self) -> float:
-        """From 0, if nothing that the user said is near the query, to 1. Keywords alone find only what is named."""
-        own = self.by_user & self.embedded & self.corpus.allowed
-        if self.query.vector is None or not own.any():
-            return 1
-        return float(np.interp(self.closeness[own].max(), FAMILIAR, (0, 1)))
-
-    def towards(self, vector: Floats) -> tuple[Floats, float]:
-        """Each passage's product with the vector, less their mean; and that mean. One without a vector is average."""
-        products = self.corpus.cosines(vector)
-        mean = float(products.sum()) / max(self._embedded_count, 1)
-        products -= mean
-        products *= self.embedded
-        return products, mean
-
-    def standardised(self, values: Floats) -> Floats:
-        variance = (np.square(values).sum() + USUAL_PASSAGES * USUAL_SPREAD**2) / (
-            self._embedded_count + USUAL_PASSAGES
-        )
-        return values / float(np.sqrt(variance))
-
-    @cached_property
-    def bm25(self) -> Floats:
-        """As a share of the best."""
-        lengths = self.columns.terms[self._holders] / max(self.columns.terms.sum() / self.corpus.size, 1)
-        damping = SATURATION * (1 - LENGTH_NORM + LENGTH_NORM * lengths)
-        scores = self._weights[self._terms] * self._repeats / (self._repeats + damping)
-        return share_of_best(np.bincount(self._holders, scores, self.corpus.size).astype(np.float32))
-
-    @cached_property
-    def held(self) -> Bits:
-        """A bit for each of the query's terms that the passage holds."""
-        return np.bincount(self._holders, np.exp2(self._terms), self.corpus.size).astype(np.uint32)
-
-    def coverage(self, held: Bits) -> Floats:
-        """The weight of the terms held, as a share of the best."""
+    def weight_of(self, held: Bits) -> Floats:
+        """Of those terms, as a share of all the query's terms."""
         total = np.zeros(len(held), np.float32)
         for first in range(0, len(self._weights), 8):
-            weights = self._weights[first : first + 8]
+            weights = self._weights[first : first + 8] / self.query_weight
             total += (_BYTE_BITS[:, : len(weights)] @ weights).take((held >> first).astype(np.uint8))
-        return share_of_best(total)
+        return total
 
     @cached_property
-    def message_starts(self) -> Ints:
-        """The first passage of each message that has one, and last the corpus's size."""
-        message = self.columns.message
-        return np.concatenate([[0], np.flatnonzero(message[1:] != message[:-1]) + 1, [self.corpus.size]])
+    def in_period(self) -> Mask | None:
+        return times.said_in(self.corpus, self.query.said_in) if self.query.said_in else None
 
     @cached_property
-    def message(self) -> Ints:
-        """Which of those messages each passage is in."""
-        return np.arange(len(self.message_starts) - 1).repeat(np.diff(self.message_starts))
+    def about_period(self) -> Floats | None:
+        return times.about(self.corpus, self.query.about, self.query.now) if self.query.about else None
 
-    @cached_property
-    def prompt(self) -> Ints:
-        """The last passage of the message before, or -1."""
-        return self.columns.previous[self.message_starts[:-1]][self.message]
-
-    @cached_property
-    def message_terms(self) -> Ints:
-        """For each message."""
-        return np.add.reduceat(self.columns.terms, self.message_starts[:-1])
-
-    @cached_property
-    def asks(self) -> Mask:
-        return (self.columns.marks & keywords.QUESTION).astype(bool)
-
-    @cached_property
-    def _nearness(self) -> tuple[Floats, float]:
-        """Of each passage to the query, and of the query to itself."""
-        if self.query.vector is None or not self._embedded_count:
-            return np.zeros(self.corpus.size, np.float32), 1
+    def _compare_vectors(self) -> None:
+        """`cosine` is in deviations above the mean. Times `to_closeness`, it is 1 for the query itself."""
+        self.cosine: Floats = np.zeros(self.corpus.size + 1, np.float32)
+        self.to_closeness = 0.0
+        if self.query.vector is None or not (count := int(np.count_nonzero(self.columns.embedded))):
+            return
         # Taking the history's mean away keeps passages that are near to everything from being near to this.
-        vector = self.query.vector - self.corpus.vector_sum / np.float32(self._embedded_count + 10 * USUAL_PASSAGES)
-        products, mean = self.towards(vector)
-        return products, float(vector @ self.query.vector) - mean
+        vector = self.query.vector - self.corpus.mean_vector
+        products = self.corpus.cosines(vector)
+        mean = float(products.sum()) / (count + 2)
+        products -= mean
+        products *= self.columns.embedded  # one without a vector is average
+        itself = max(float(vector @ self.query.vector) - mean, 0.01)
+        variance = (float(np.square(products).sum()) + FEW_PASSAGES * (USUAL_SPREAD * itself) ** 2) / (
+            count + FEW_PASSAGES
+        )
+        np.divide(products, variance**0.5, out=self.cosine[:-1])
+        self.to_closeness = variance**0.5 / itself
 
     def _find_terms(self) -> None:
+        """`bm25` is a share of the best. `held` has a bit for each of the query's terms that the passage holds."""
         size = self.corpus.size
         terms = keywords.search_terms(self.query.text, short_history=size < SHORT_HISTORY)
+        missing = self.corpus.frequencies(terms) == 0
+        if missing.any() and len(meant := self._meant(terms[missing])):
+            terms = np.union1d(terms, meant)
 
         def rarest(counts: Ints) -> Mask:
             """Common terms say little and cost much. The rarest is always read."""
@@ -144,13 +91,21 @@ class Matches:
         bits = np.full(len(terms), -1)
         bits[found] = np.arange(len(found))
         kept = bits[which] >= 0
-        self._terms, self._holders, self._repeats = bits[which][kept], holders[kept], repeats[kept]
+        bits, holders, repeats = bits[which][kept], holders[kept], repeats[kept]
         self._weights = np.log1p((size - counts[found] + 0.5) / (counts[found] + 0.5)).astype(np.float32)
+        # A term that nothing holds counts too, so that a stray match isn't the whole query.
+        unheld = np.count_nonzero(missing) * (len(terms) == len(missing))
+        self.query_weight = float(self._weights.sum() + unheld * np.log1p(size) + 1e-6)
+        lengths = self.columns.terms[holders] / self.columns.usual_terms
+        scores = self._weights[bits] * repeats / (repeats + SATURATION * (1 - LENGTH_NORM + LENGTH_NORM * lengths))
+        self.bm25 = share_of_best(np.bincount(holders, scores, size + 1).astype(np.float32))
+        self.held: Bits = np.bincount(holders, np.exp2(bits), size + 1).astype(np.uint32)
 
-
-def at(values: NDArray[T], numbers: Ints) -> NDArray[T]:
-    """The values of other passages, with zero for -1."""
-    return np.concatenate([values, np.zeros(1, values.dtype)]).take(numbers)
+    def _meant(self, missing: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        """The history's terms that are one slip away from a word that neither it nor the dictionary has."""
+        slips = [word for word in self.query.rare_words if keywords.stem_term(word) in missing][:MOST_SLIPS]
+        guesses = np.concatenate([missing[:0], *map(keywords.respellings, slips)])
+        return guesses[self.corpus.frequencies(guesses) > 0] if slips else guesses
 
 
 def best(values: Floats, count: int) -> Ints:
@@ -159,5 +114,5 @@ def best(values: Floats, count: int) -> Ints:
 
 
 def share_of_best(values: Floats) -> Floats:
-    values /= max(values.max(), 1e-6)
+    values /= max(values.max(initial=0), 1e-6)
     return values

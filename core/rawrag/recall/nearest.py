@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rawrag.models.vectors import Floats
-from rawrag.recall.budget import Candidate
+from rawrag.recall.candidates import Candidate
 from rawrag.recall.corpus import Corpus
 from rawrag.recall.query import Query
 
@@ -19,7 +19,7 @@ def neighbours(queries: Floats, vectors: Floats, count: int) -> tuple[Floats, ND
 
 
 def nearest(query: Query, corpus: Corpus, count: int) -> list[Candidate]:
-    numbers = np.flatnonzero(corpus.allowed & (corpus.columns.embedded == 1))
+    numbers = np.flatnonzero(corpus.allowed & corpus.columns.embedded)
     if query.vector is None or not len(numbers):
         return []
     cosines, rows = neighbours(query.vector[None], corpus.vectors(numbers), count)

@@ -1,40 +1,34 @@
-"""What is asked, and what its wording tells about the answer."""
+"""What is asked: its words and vector, what kind of turn it is, and whom and when it is about."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
-from rawrag.models.vectors import Floats
+import numpy as np
+
+from rawrag.messages import Message, encodable, kind_of
+from rawrag.models.tagger import KINDS
+from rawrag.models.vectors import Floats, unit
 from rawrag.recall.corpus import Corpus
-from rawrag.recall.kinds import kind_of_query
-from rawrag.text import keywords
-from rawrag.text.dates import Period, named_periods
+from rawrag.text import dates, keywords
 from rawrag.text.gist import gist
+from rawrag.write.indexer import Indexer
 
-_OF_THE_PAST = re.compile(
-    r"\b(?:last|past|previous|ago|back|yesterday|earlier|since|so far|from this|summar\w+|recap|did|was|were|had"
-    r"|said|told|went|(?:i|we|you)(?:['’]ve| have| \w+[^e\W]ed)|happened)\b",
-    re.IGNORECASE,
-)
-_EARLIEST = re.compile(r"\b(?:first time|earliest|originally|at first|(?:i|we|you) first|very first)\b", re.IGNORECASE)
-_LATEST = re.compile(
-    r"\b(?:last time|latest|most recent(?:ly)?|(?:i|we|you) last|current(?:ly)?|these days)\b", re.IGNORECASE
-)
+SEARCHED_CHARACTERS = 20_000
+EARLIER_TURNS, EARLIER_CHARACTERS = 6, 240
+TYPED_CHARACTERS = 80  # a longer query has enough other words to go by, if one is misspelt
+LEANS = 0.3  # from this probability on, a turn is read with those before it
+
+_LONG_WORD = re.compile(r"\b[a-z]{6,16}\b")  # a shorter one is a slip away from too many others
 _WHEN = re.compile(
     r"^\W*(?:when|quando|cu[aá]ndo|quand|wann)\b|\b(?:how long|wh(?:at|ich) (?:year|month|day|date))\b", re.IGNORECASE
 )
 _HOW_MANY = re.compile(r"\b(?:how (?:many|much|long|old)|quant[oa]s|cu[aá]nt[oa]s|combien|wie viele?)\b", re.IGNORECASE)
-_PLEASANT_WORDS = """
-    a again ah all alright amazing and are awesome brilliant bye cheers cool day evening excellent fine for good
-    goodbye got great ha haha have hello helpful helps hey hi hmm how is it k later lol lot lovely makes many
-    morning much nice night no nope now oh ok okay perfect please really right s see sense so sounds sure thank
-    thanks that the there this thx too ty understood very was welcome wow yeah yep yes you obrigado obrigada
-    valeu ola oi tchau gracias hola adios muchas muito merci beaucoup bonjour salut danke hallo grazie ciao
-    help your appreciate appreciated bom boa dia tarde noite tudo bem buenos buenas dias
-    спасибо привет 谢谢 你好 好的 ありがとう ありがとうございます"""
-_PLEASANTRIES = frozenset(_PLEASANT_WORDS.split())
+
+Embed = Callable[[str], Floats | None]
 
 
 @dataclass(frozen=True)
@@ -42,35 +36,25 @@ class Query:
     text: str = field(repr=False)
     vector: Floats | None = field(repr=False)
     now: datetime
+    kinds: dict[str, float] = field(default_factory=dict)  # the probability of each of the tagger's KINDS
+    needs: Floats | None = field(default=None, repr=False)  # a vector like those of the facts that it rests on
     people: tuple[str, ...] = ()  # the speakers that it asks about. If there is one, `text` no longer names them.
-    embedder_name: str = ""  # of the model that made the vector
+    leans: float = 0  # on earlier turns, which `text` then holds
+    rare_words: tuple[str, ...] = field(default=(), repr=False)  # that may be misspelt
 
     @property
     def speaker(self) -> str | None:
         return self.people[0] if len(self.people) == 1 else None
 
     @cached_property
-    def kind(self) -> str:
-        return kind_of_query(gist(self.text), about_someone=bool(self.people))
-
-    @property
-    def is_small_talk(self) -> bool:
-        pleasant = len(self.text) < 80 and _PLEASANTRIES.issuperset(re.findall(r"\w+", keywords.fold(self.text)))
-        return pleasant and not _HOW_MANY.search(self.text)
-
-    @property
-    def direction(self) -> int:
-        """-1 if it wants the earliest of several, 1 if the latest, else 0."""
-        return bool(_LATEST.search(gist(self.text))) - bool(_EARLIEST.search(gist(self.text)))
-
-    @property
-    def periods(self) -> list[Period]:
+    def said_in(self) -> list[dates.Period]:
         """When what it needs was said. In "Book a flight this week", that isn't this week."""
-        text = gist(self.text)
-        found = named_periods(text, self.now)
-        if found and self.kind in ("task", "request") and not _OF_THE_PAST.search(text):
-            return named_periods(text, self.now, planning=True)
-        return found
+        return dates.named_periods(gist(self.text), self.now, planning=self.kinds["task"] > 0.5)
+
+    @cached_property
+    def about(self) -> list[dates.Period]:
+        """The days that it is about, whenever they were spoken of."""
+        return dates.mentioned_periods(gist(self.text), self.now)
 
     @property
     def expected_marks(self) -> int:
@@ -79,18 +63,60 @@ class Query:
         return keywords.TIME_WORD * bool(_WHEN.search(text)) | keywords.NUMBER * bool(_HOW_MANY.search(text))
 
 
+class _Turn(NamedTuple):
+    vector: Floats | None
+    kinds: Floats
+    leans: float
+
+
 def parse_query(
-    text: str, now: datetime, corpus: Corpus, embed: Callable[[str], Floats | None], embedder_name: str
+    text: str, earlier: Sequence[Message], now: datetime, corpus: Corpus, indexer: Indexer, embed: Embed
 ) -> Query:
-    """People say "I" of themselves, so a query about one speaker is put in their words."""
+    text, in_their_words, people = _about_people(encodable(gist(text, SEARCHED_CHARACTERS)), corpus)
+    turn = _read(in_their_words, indexer, embed)
+    vector, kinds, leans = turn.vector, turn.kinds, 0.0
+    if turn.leans >= LEANS and (before := _leaned_on(earlier, indexer)):
+        text, leans = f"{before}\n{text}", turn.leans
+        joined = _read(f"{before}\n{in_their_words}", indexer, embed)
+        kinds = leans * joined.kinds + (1 - leans) * kinds
+        both = [weight * each for weight, each in ((leans, joined.vector), (1.2 - leans, vector)) if each is not None]
+        vector = unit(np.sum([both], axis=1))[0] if both else None
+    needs = indexer.adapter.needs(vector) if indexer.adapter and vector is not None else vector
+    words = _LONG_WORD.findall(text.lower()) if len(text) <= TYPED_CHARACTERS else []
+    rare = tuple(word for word in words if not indexer.tagger.knows(word))
+    return Query(text, vector, now, dict(zip(KINDS, kinds.tolist(), strict=True)), needs, people, leans, rare)
+
+
+def _read(text: str, indexer: Indexer, embed: Embed) -> _Turn:
+    reading, vector = indexer.tagger.read(gist(text)), embed(gist(text))
+    logits = reading.turn
+    if (adapter := indexer.adapter) and vector is not None:
+        logits = adapter.blend(logits, adapter.turn(vector), reading.english)
+    odds = np.exp(logits.clip(-30, 30))
+    return _Turn(vector, odds[:-1] / odds[:-1].sum(), float(odds[-1] / (1 + odds[-1])))
+
+
+def _leaned_on(earlier: Sequence[Message], indexer: Indexer) -> str:
+    """As many of the last few turns as it takes to reach one that stands alone."""
+    parts: list[str] = []
+    for message in reversed(
+        [each for each in earlier if kind_of(each.role) != "tool" and each.content][-EARLIER_TURNS:]
+    ):
+        parts.insert(0, encodable(gist(message.content, EARLIER_CHARACTERS)))
+        if kind_of(message.role) == "user" and indexer.tagger.read(parts[0]).turn[-1] < 0:
+            break
+    return "\n".join(parts)
+
+
+def _about_people(text: str, corpus: Corpus) -> tuple[str, str, tuple[str, ...]]:
+    """People say "I" of themselves, so a query about one speaker loses their name, and is put in their words."""
     people = {name for part in corpus.parts for name in list(part.source.people) if name in text}
-    named = {
-        name: pattern for name in people if (pattern := re.compile(rf"\b{re.escape(name)}\b(['’]s)?")).search(text)
-    }
-    if named and (keywords.marks(text) & keywords.FIRST_PERSON or len(text.split()) < 3):
-        named = {}
+    if not people or keywords.marks(text) & keywords.FIRST_PERSON or len(text.split()) < 3:
+        return text, text, ()
+    mere_words = {name for name in people if name.istitle() and name.isalpha()} - keywords.names(text)
+    patterns = {name: re.compile(rf"\b{re.escape(name)}\b(['’]s)?") for name in sorted(people - mere_words)}
+    named = {name: pattern for name, pattern in patterns.items() if pattern.search(text)}
     if len(named) != 1:
-        return Query(text, embed(text), now, tuple(named), embedder_name)
-    [(name, pattern)] = named.items()
-    in_their_words = pattern.sub(lambda match: "my" if match[1] else "I", text)
-    return Query(pattern.sub("", text), embed(in_their_words), now, (name,), embedder_name)
+        return text, text, tuple(named)
+    [pattern] = named.values()
+    return pattern.sub("", text), pattern.sub(lambda match: "my" if match[1] else "I", text), tuple(named)

@@ -1,49 +1,101 @@
-"""From a query and a corpus of passages to candidates, in the order in which they should fill the budget."""
+"""From a query and a corpus of passages to candidates, the likeliest first."""
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from rawrag.models import Reranker
-from rawrag.presets import Preset, Weights
-from rawrag.recall import fusion, nearest, reranking, selection
-from rawrag.recall.budget import Candidate
+from rawrag.presets import Weights
+from rawrag.recall import fusion, reranking, selection
+from rawrag.recall.candidates import Candidate
+from rawrag.recall.changes import Changes
 from rawrag.recall.corpus import Corpus
 from rawrag.recall.diversity import Repeats
-from rawrag.recall.matches import Matches
+from rawrag.recall.matches import Matches, best
 from rawrag.recall.query import Query
+from rawrag.recall.selection import Offers
+from rawrag.recall.shortlist import Shortlist
 
-SMALL_TALK_HITS = 3
-
-
-def rank(query: Query, corpus: Corpus, preset: Preset, reranker: Reranker | None, explain: bool) -> Iterator[Candidate]:
-    if preset.weights is None:
-        candidates = nearest.nearest(query, corpus, preset.candidates)
-        return iter(reranking.reranked(query, candidates, reranker) if reranker else candidates)
-    matches = Matches(query, corpus)
-    fused = fusion.fuse(matches, preset.weights)
-    if query.is_small_talk:  # it needs nothing, unless those very words are being looked for
-        fused = fused._replace(whole=0 * fused.whole, alone=fused.likelihoods["match"] * (matches.bm25 > 0.5))
-    elif reranker:
-        fused = reranking.second_opinion(query, corpus, fused, reranker, preset.candidates)
-    found = _candidates(matches, fused, preset.weights if explain else None)
-    return itertools.islice(found, SMALL_TALK_HITS if query.is_small_talk else None)
+FLOOR = 0.0002  # the default, for a query that needs memory
+QUIET = 0.3  # a query that is less likely than this to need memory gets none by default
+FOLLOWED, AT_ONCE = 96, 64  # the likeliest passages, whose changes may be offered; and offers that are prepared at once
+CHANGE_WORTH = 1.0
 
 
-def _candidates(matches: Matches, fused: fusion.Fusion, explained: Weights | None) -> Iterator[Candidate]:
-    corpus, repeats = matches.corpus, Repeats(matches.corpus)
-    before, after = selection.companions(matches)
-    offered: set[int] = set()
-    for first, best, last in selection.offers(matches, fused.whole, fused.alone, repeats.left):
-        if offered.issuperset(range(first, last + 1)):
-            continue
-        pieces = corpus.stretch(first, last)
-        if pieces and repeats.admits(best):
-            offered.update(range(first, last + 1))
-            core = None
-            if first < last:
-                best = first + int(fused.relevance[first : last + 1].argmax())
-                core = next(iter(corpus.pieces(best)), None)
-            signals = None if explained is None else fusion.explain(fused, explained, best)
-            if (companion := before.item(first)) >= 0 or (companion := after.item(last)) >= 0:
-                pieces += corpus.pieces(companion)
-            yield Candidate(pieces, fused.relevance.item(best), best, signals, core=core)
+class Ranking:
+    def __init__(self, query: Query, corpus: Corpus, weights: Weights) -> None:
+        self.corpus, self.weights = corpus, weights
+        self.shortlist = Shortlist(Matches(query, corpus))
+        self.fused = fusion.fuse(self.shortlist, weights)
+
+    @property
+    def default_floor(self) -> float:
+        return FLOOR if self.fused.gate >= QUIET else 1.0
+
+    def rerank(self, reranker: Reranker, count: int) -> None:
+        self.fused = reranking.second_opinion(self.shortlist, self.fused, reranker, count)
+
+    def candidates(self, changes: Changes, floor: float, explain: bool) -> Iterator[Candidate]:
+        return self._candidates(self._offers(changes), changes, floor, explain)
+
+    def _candidates(self, likely: Offers, changes: Changes, floor: float, explain: bool) -> Iterator[Candidate]:
+        repeats, offered = Repeats(self.corpus), set[int]()
+        for block in self._blocks(likely, floor):
+            scores, stretches = self._scores(block), selection.stretches(self.corpus, block)
+            repeats.prepare(block.passages)
+            for at, (centre, passages) in enumerate(zip(block.passages.tolist(), stretches, strict=True)):
+                if offered.issuperset(passages) or not repeats.admits(centre):
+                    continue
+                if not changes.knows(passages):
+                    changes.follow([number for each in stretches[at:] for number in each])
+                tied = [each for each in changes.tied_to(passages) if each not in passages]
+                offered.update(passages, tied)
+                yield self._candidate(centre, passages, tied, scores[at], explain, changes)
+
+    def _offers(self, changes: Changes) -> Offers:
+        """What may have changed a likely passage is likely too."""
+        listed, whole, alone = self.shortlist.numbers, self.fused.whole, self.fused.alone
+        likely = np.flatnonzero(self.shortlist.by_user)
+        likely = likely[best((whole + alone)[likely], FOLLOWED)]
+        as_change = CHANGE_WORTH * np.minimum((whole + alone)[likely], 1) @ changes.chances(listed[likely])
+        numbers = np.union1d(listed, changes.changes)
+        odds = np.zeros((2, len(numbers)), np.float32)
+        odds[:, numbers.searchsorted(listed)] = whole, alone
+        rows = numbers.searchsorted(changes.changes)
+        odds[1, rows] = np.maximum(odds[1, rows], (as_change - odds[0, rows]) * self.corpus.allowed[changes.changes])
+        return selection.offers(self.corpus, numbers, *odds)
+
+    def _blocks(self, likely: Offers, floor: float) -> Iterator[Offers]:
+        """With no floor, the rough score goes on past the shortlist."""
+        count = sum(score >= floor for score in self._scores(likely))
+        for at in range(0, count, AT_ONCE):
+            here = slice(at, min(at + AT_ONCE, count))
+            yield Offers(likely.passages[here], likely.odds[here], likely.whole[here])
+        if not floor:
+            rest = np.flatnonzero(self.corpus.allowed)
+            rest = rest[np.argsort(-self.shortlist.rough[rest])]
+            for part in (rest[at : at + AT_ONCE] for at in range(0, len(rest), AT_ONCE)):
+                yield Offers(part, np.zeros(len(part), np.float32), np.zeros(len(part), bool))
+
+    def _scores(self, offers: Offers) -> list[float]:
+        scores: list[float] = (self.fused.gate * offers.odds / (1 + offers.odds)).tolist()
+        return scores
+
+    def _candidate(
+        self, centre: int, passages: range, tied: Sequence[int], score: float, explain: bool, changes: Changes
+    ) -> Candidate:
+        pieces_of = self.corpus.pieces
+        others = [piece for number in tied for piece in pieces_of(number)]
+        pieces = pieces_of(passages[0], passages[-1]) + others
+        core = pieces
+        if len(passages) > 1:
+            core = [each for number in (centre, *changes.tied_to([centre])) for each in pieces_of(number)]
+        if not tied and (companion := selection.companion(self.corpus, passages)) is not None:
+            pieces = pieces + pieces_of(companion)
+        signals = self._explained(centre, bool(tied)) if explain else None
+        return Candidate(pieces, score, centre, signals, False, core, bool(tied))
+
+    def _explained(self, number: int, is_tied: bool) -> dict[str, float]:
+        rows = np.flatnonzero(self.shortlist.numbers == number)
+        found = fusion.explain(self.fused, self.weights, rows.item()) if len(rows) else {}
+        return found | {"correction: tied": 1.0} if is_tied else found

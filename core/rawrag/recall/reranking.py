@@ -9,11 +9,12 @@ from rawrag.errors import ModelError
 from rawrag.messages import encodable
 from rawrag.models import Reranker
 from rawrag.models.vectors import Floats
-from rawrag.recall.budget import Candidate
-from rawrag.recall.corpus import Corpus, Piece
+from rawrag.recall.candidates import Candidate
+from rawrag.recall.corpus import Piece
 from rawrag.recall.fusion import Fusion
 from rawrag.recall.matches import best
 from rawrag.recall.query import Query
+from rawrag.recall.shortlist import Shortlist
 from rawrag.text.gist import gist
 
 WEIGHT = 0.1  # of a cross-encoder's logit, beside the fusion's: more loses recall
@@ -41,23 +42,17 @@ def reranked(query: Query, candidates: Sequence[Candidate], reranker: Reranker) 
     return sorted(rescored, key=lambda candidate: -candidate.score)
 
 
-def second_opinion(query: Query, corpus: Corpus, fused: Fusion, reranker: Reranker, count: int) -> Fusion:
-    """As one more signal: the likeliest passages share their likelihood out anew, and the rest keep theirs."""
-    total = fused.whole + fused.alone
+def second_opinion(shortlist: Shortlist, fused: Fusion, reranker: Reranker, count: int) -> Fusion:
+    """As one more signal: the likeliest passages keep the sum of their odds, and the reranker shifts it among them."""
+    total = fused.odds.sum(axis=0)
     top = np.sort(best(total, count))
     if len(top := top[total[top] > 0]) < 2:
         return fused
-    found = scores(query, [corpus.pieces(number) for number in top.tolist()], reranker)
-    opinion = np.zeros(corpus.size, np.float32)
+    found = scores(shortlist.query, list(map(shortlist.corpus.pieces, shortlist.numbers[top].tolist())), reranker)
+    opinion = np.zeros(len(total), np.float32)
     opinion[top] = WEIGHT * (found - found.max())
     opinion[top] -= np.log(np.average(np.exp(opinion[top]), weights=total[top]) + 1e-30)
-    factors = np.exp(opinion.clip(-30, 30))
-    return fused._replace(
-        whole=fused.whole * factors,
-        alone=fused.alone * factors,
-        relevance=fused.relevance + opinion,
-        values=fused.values | {"reranker": opinion},
-    )
+    return fused._replace(odds=fused.odds * np.exp(opinion.clip(-30, 30)), values=fused.values | {"reranker": opinion})
 
 
 def _line(piece: Piece) -> str:

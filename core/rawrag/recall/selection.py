@@ -1,78 +1,89 @@
-"""Offers messages and single passages in order of likelihood per token, which is how a budget is best filled."""
+"""Turns the odds of passages into offers of excerpts: a passage alone, or with the rest of its message."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from rawrag.index.postings import Ints
+from rawrag.index.columns import Ints, Mask
 from rawrag.models.vectors import Floats
-from rawrag.recall.corpus import Mask
-from rawrag.recall.matches import Matches, best
+from rawrag.recall.corpus import Corpus
+from rawrag.text.keywords import QUESTION
 
 REACH = 950  # characters of a message that come back as one excerpt
-OVERHEAD = 40  # what a label and a share of a date header take, in characters
 PART_OF_LONG = 0.3  # a message longer than the reach may be needed in several places
 SHORT_REPLY_TERMS = 12
-_FIRST_BLOCK = 192
 
 
-def offers(matches: Matches, whole: Floats, alone: Floats, left: Mask) -> Iterator[tuple[int, int, int]]:
-    """The first, best and last passage of each offer. Passages may be struck from `left` along the way."""
-    columns, starts = matches.columns, matches.message_starts
-    size = columns.stop - columns.start
-    message_size = np.add.reduceat(size, starts[:-1])
-    alone = alone + PART_OF_LONG * whole * (message_size > REACH)[matches.message]
-    worth: Floats = np.concatenate(
-        [np.add.reduceat(whole, starts[:-1]) / (np.minimum(message_size, REACH) + OVERHEAD), alone / (size + OVERHEAD)]
+class Offers(NamedTuple):
+    """The likeliest first."""
+
+    passages: Ints
+    odds: Floats
+    whole: Mask  # whether its message comes with it
+
+
+def offers(corpus: Corpus, numbers: Ints, whole: Floats, alone: Floats) -> Offers:
+    """`numbers` are in order, and the odds are theirs."""
+    columns = corpus.columns
+    opens = np.diff(columns.first[numbers], prepend=-1) != 0
+    starts, message = np.flatnonzero(opens), opens.cumsum() - 1
+    lead = np.lexsort((-(whole + alone), message))[starts]
+    of_message = np.add.reduceat(whole, starts)
+    is_far = np.abs(columns.start[numbers] - columns.start[numbers[lead]][message]) > REACH / 2
+    of_passage = alone + np.where(
+        is_far, PART_OF_LONG * whole, np.where(alone > of_message[message], of_message[message], 0)
     )
-    owner = np.concatenate([starts[:-1], np.arange(len(size))])
-    worth *= 1 + np.linspace(0, 1e-4, len(worth))  # of two equals, the later
-    block = _FIRST_BLOCK
-    while (numbers := _next(worth, block)).size:
-        for number in numbers.tolist():
-            if (passage := number - len(message_size)) >= 0:
-                yield passage, passage, passage
-            else:
-                first, stop = int(starts[number]), int(starts[number + 1])
-                yield _stretch(whole, size, first, stop, message_size[number] <= REACH)
-        worth[numbers] = 0
-        worth *= left[owner]
-        block *= 2
+    # Where a message is needed whole rather than for its best passage, it comes whole at once.
+    at_once = alone[lead] <= of_message
+    of_message += alone[lead] * at_once
+    of_passage[lead[at_once]] = 0
+    passages, odds = np.concatenate([numbers[lead], numbers]), np.concatenate([of_message, of_passage])
+    order = np.lexsort((-passages, -odds))[: np.count_nonzero(odds)]  # of two equals, the later
+    return Offers(passages[order], odds[order], order < len(lead))
 
 
-def companions(matches: Matches) -> tuple[Ints, Ints]:
-    """A short reply, such as "Yes, that one", and the words that it answers come together.
-
-    For each passage: the one that must come before it, and the one that must come after it, or -1.
-    """
-    corpus, columns = matches.corpus, matches.columns
-    replies = matches.message_starts[:-1][matches.message_terms <= SHORT_REPLY_TERMS]
-    prompts = columns.previous[replies]
-    two_speakers = (columns.kind[replies] != columns.kind[prompts]) | (columns.name[replies] != columns.name[prompts])
-    paired = (prompts >= 0) & two_speakers & corpus.allowed[replies] & corpus.allowed[prompts]
-    before, after = np.full((2, corpus.size), -1)
-    before[replies[paired]] = prompts[paired]
-    paired &= matches.asks[prompts]
-    after[prompts[paired]] = replies[paired]
-    return before, after
+def stretches(corpus: Corpus, offered: Offers) -> list[range]:
+    """For each, the passages that come: with a whole one, as many of its message as the reach allows."""
+    columns, centres = corpus.columns, offered.passages
+    firsts = np.where(offered.whole, columns.first[centres], centres)
+    ends = np.where(offered.whole, columns.message_ends[columns.message_starts.searchsorted(firsts)], centres + 1)
+    found = list(map(range, firsts.tolist(), ends.tolist()))
+    for at in np.flatnonzero(columns.stop[ends - 1] - columns.start[firsts] > REACH).tolist():
+        found[at] = _within_reach(corpus, centres.item(at), found[at])
+    return found
 
 
-def _next(worth: Floats, count: int) -> Ints:
-    numbers = best(worth, count)
-    numbers = numbers[np.argsort(-worth[numbers])]
-    return numbers[worth[numbers] > 0]
-
-
-def _stretch(likelihood: Floats, size: Ints, start: int, stop: int, fits: bool) -> tuple[int, int, int]:
-    """The whole message, or as much of it as the reach allows, grown from its best passage."""
-    first = centre = last = start + int(likelihood[start:stop].argmax())
-    if fits:
-        return start, centre, stop - 1
-    room = REACH - size[centre]
-    while first > start or last < stop - 1:
-        back = last == stop - 1 or (first > start and likelihood[first - 1] > likelihood[last + 1])
-        added = first - 1 if back else last + 1
-        if room < size[added] / 2:
+def _within_reach(corpus: Corpus, centre: int, message: range) -> range:
+    first, last = centre, centre
+    while len(message) > last + 1 - first:
+        back = first > message.start and (last + 1 == message.stop or centre - first < last - centre)
+        wider = (first - 1, last) if back else (first, last + 1)
+        if corpus.columns.stop.item(wider[1]) - corpus.columns.start.item(wider[0]) > REACH:
             break
-        first, last, room = min(first, added), max(last, added), room - size[added]
-    return first, centre, last
+        first, last = wider
+    return range(first, last + 1)
+
+
+def companion(corpus: Corpus, passages: range) -> int | None:
+    """A short reply, such as "Yes, that one", comes with what it answers, and a question with such a reply."""
+    columns, first, last = corpus.columns, passages[0], passages[-1]
+    if columns.terms.item(first) <= SHORT_REPLY_TERMS and _is_reply(corpus, first, columns.previous.item(first)):
+        return int(columns.previous.item(first))
+    if (
+        columns.marks.item(last) & QUESTION
+        and columns.terms.item(reply := columns.next.item(last)) <= SHORT_REPLY_TERMS
+    ):
+        return int(reply) if _is_reply(corpus, reply, last) else None
+    return None
+
+
+def _is_reply(corpus: Corpus, reply: int, prompt: int) -> bool:
+    """Whether it is the whole of another speaker's message."""
+    columns = corpus.columns
+    return bool(
+        min(reply, prompt) >= 0
+        and columns.stop.item(reply) - columns.start.item(reply) >= len(corpus.record(reply).content)
+        and (columns.kind[reply], columns.name[reply]) != (columns.kind[prompt], columns.name[prompt])
+        and corpus.allowed[reply]
+        and corpus.allowed[prompt]
+    )

@@ -1,4 +1,4 @@
-"""The ranking's signals. Each gives a value for every passage, or None if it has nothing to say of this query."""
+"""The ranking's signals. Each gives a value for every passage on the shortlist, or None if it has nothing to say."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -6,28 +6,30 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rawrag.index.postings import Ints
+from rawrag.index.columns import Ints
 from rawrag.models.vectors import Floats
-from rawrag.recall.associations import associations
-from rawrag.recall.matches import Matches, at
-from rawrag.store.log import instant
-from rawrag.text.keywords import FIRST_PERSON
+from rawrag.policy import DAY
+from rawrag.recall.matches import best, share_of_best
+from rawrag.recall.shortlist import Shortlist
+from rawrag.text import dates
+from rawrag.text.gist import gist
+from rawrag.text.keywords import FIRST_PERSON, QUESTION, names
 
 Values = NDArray[Any]
 V = TypeVar("V", bound=Values | None)
 
-MOST_PERIODS = 4
 ECHO_FROM, ECHO_FULL = 0.55, 0.85
-SIGNALS: dict[str, Callable[[Matches], Values | None]] = {}
+FEEDBACK, NAMES_READ = 4, 24  # passages
+SIGNALS: dict[str, Callable[[Shortlist], Values | None]] = {}
 
 
-def signal(function: Callable[[Matches], V]) -> Callable[[Matches], V]:
+def signal(function: Callable[[Shortlist], V]) -> Callable[[Shortlist], V]:
     """Registers it. It is worked out once for a query, however many other signals build on it."""
 
-    def once(m: Matches) -> V:
-        if function not in m.known:
-            m.known[function] = function(m)
-        values: V = m.known[function]
+    def once(s: Shortlist) -> V:
+        if function not in s.known:
+            s.known[function] = function(s)
+        values: V = s.known[function]
         return values
 
     SIGNALS[function.__name__] = once
@@ -38,181 +40,260 @@ def signal(function: Callable[[Matches], V]) -> Callable[[Matches], V]:
 
 
 @signal
-def cosine(m: Matches) -> Values:
-    return m.cosine
+def cosine(s: Shortlist) -> Values:
+    return s.matches.cosine[s.numbers]
 
 
 @signal
-def very_close(m: Matches) -> Values:
+def very_close(s: Shortlist) -> Values:
     """Past two deviations, more likeness is weaker evidence."""
-    return np.maximum(m.cosine - 2, 0)
+    return (cosine(s) - 2).clip(0)
 
 
 @signal
-def echo(m: Matches) -> Values:
+def echo(s: Shortlist) -> Values:
     """It all but repeats the query: the same task from another day, and not a fact that the task needs."""
-    return ((m.closeness - ECHO_FROM) / (ECHO_FULL - ECHO_FROM)).clip(0, 1)
+    return _echo(s, s.numbers)
 
 
 @signal
-def needed(m: Matches) -> Values:
-    """It is like the facts that such tasks rest on. A query that looks back already names what it needs."""
-    query = m.query
-    if (
-        query.vector is None
-        or query.kind in ("recollection", "you said")
-        or not (known := associations(query.embedder_name))
-    ):
-        return m.cosine
-    return m.standardised(m.towards(known.needed_by(query.vector))[0])
+def needed(s: Shortlist) -> Values:
+    return s.needed
 
 
 @signal
-def keywords(m: Matches) -> Values:
-    return m.bm25
+def keywords(s: Shortlist) -> Values:
+    return s.matches.bm25[s.numbers]
 
 
 @signal
-def coverage(m: Matches) -> Values:
-    return m.coverage(m.held)
+def share_of_query(s: Shortlist) -> Values:
+    return s.matches.weight_of(s.matches.held[s.numbers])
 
 
 @signal
-def expected_answer(m: Matches) -> Values | None:
+def coverage(s: Shortlist) -> Values:
+    return share_of_best(share_of_query(s).copy())
+
+
+@signal
+def like_the_best(s: Shortlist) -> Values | None:
+    """It is like the best matches, as the other items of a list would be."""
+    if not s.embedded.any():
+        return None
+    top = best(s.rough[s.numbers] + s.by_user, FEEDBACK)
+    centre = s.corpus.vectors(s.numbers[top]).mean(axis=0) - s.corpus.mean_vector
+    products = s.corpus.products(s.numbers, centre)
+    values: Values = (products - products[s.embedded].mean()) / max(float(centre @ centre), 0.01) * s.embedded
+    return values.clip(max=0.6)  # or the best would gain most, by being like themselves
+
+
+@signal
+def expected_answer(s: Shortlist) -> Values | None:
     """It holds the query's terms, with a time for "when" or a number for "how many"."""
-    return coverage(m) * (m.columns.marks & expected != 0) if (expected := m.query.expected_marks) else None
+    return coverage(s) * (s.columns.marks[s.numbers] & expected != 0) if (expected := s.query.expected_marks) else None
 
 
 @signal
-def other_speaker(m: Matches) -> Values | None:
-    return ~m.corpus.named(m.query.speaker) if m.query.speaker else None
+def other_speaker(s: Shortlist) -> Values | None:
+    return ~s.corpus.named(s.query.speaker)[s.numbers] if s.query.speaker else None
+
+
+@signal
+def same_name(s: Shortlist) -> Values | None:
+    """It has Hope as a name, as the query does, and not as a word."""
+    if not (named := names(gist(s.query.text), opening=False) - set(s.query.people)):
+        return None
+    shares = np.zeros(len(s), np.float32)
+    for row in best(keywords(s), NAMES_READ).tolist():
+        text = s.corpus.text(s.numbers.item(row))
+        if any(name in text for name in named):
+            shares[row] = len(named & names(text)) / len(named)
+    return shares
 
 
 # What is around it.
 
 
 @signal
-def session_coverage(m: Matches) -> Values:
-    """The terms anywhere on that day of its session."""
-    held = np.zeros(m.columns.sitting.max() + 1, np.uint32)
-    np.bitwise_or.at(held, m.columns.sitting, m.held)
-    return m.coverage(held)[m.columns.sitting]
+def message_cosine(s: Shortlist) -> Values:
+    return s.message_cosines[0]
 
 
 @signal
-def nearby_keywords(m: Matches) -> Values:
-    """The terms within four passages on each side."""
-    held = m.held | at(m.held, m.columns.previous) | at(m.held, m.corpus.following)
-    back, on = (_three_steps(step) for step in (m.columns.previous, m.corpus.following))
-    return m.coverage(held | at(held, back) | at(held, on))
-
-
-@signal
-def next_cosine(m: Matches) -> Values:
-    return at(m.cosine, m.corpus.following)
-
-
-@signal
-def prompt_cosine(m: Matches) -> Values:
+def prompt_cosine(s: Shortlist) -> Values:
     """The best match in the message that it follows."""
-    return at(np.maximum.reduceat(m.cosine, m.message_starts[:-1])[m.message], m.prompt)
+    return s.message_cosines[1]
 
 
 @signal
-def exchange_cosine(m: Matches) -> Values:
+def message_keywords(s: Shortlist) -> Values:
+    return s.message_keywords[0]
+
+
+@signal
+def prompt_keywords(s: Shortlist) -> Values:
+    return s.message_keywords[1]
+
+
+@signal
+def exchange_cosine(s: Shortlist) -> Values:
     """Either the reply or what it answers may name the subject."""
-    better: Values = np.maximum(m.cosine, prompt_cosine(m))
+    better: Values = np.maximum(cosine(s), prompt_cosine(s))
     return better
 
 
 @signal
-def prompt_echo(m: Matches) -> Values:
-    return at(echo(m), m.prompt)
+def prompt_echo(s: Shortlist) -> Values:
+    return _echo(s, s.prompt)
 
 
 @signal
-def prompt_keywords(m: Matches) -> Values:
-    return at(m.coverage(np.bitwise_or.reduceat(m.held, m.message_starts[:-1]))[m.message], m.prompt)
+def next_cosine(s: Shortlist) -> Values:
+    return s.matches.cosine[s.following]
 
 
 @signal
-def session_cosine(m: Matches) -> Values:
+def nearby_keywords(s: Shortlist) -> Values:
+    """The terms within four passages on each side."""
+    near = [s.numbers]
+    for step in (s.columns.previous, s.corpus.columns.next):
+        at = s.numbers
+        for _ in range(4):
+            near.append(at := np.where(at < 0, -1, step[at]))
+    return share_of_best(s.matches.weight_of(np.bitwise_or.reduce(s.matches.held[np.array(near)])))
+
+
+@signal
+def session_coverage(s: Shortlist) -> Values:
+    """The terms anywhere on that day of its session."""
+    return share_of_best(s.matches.weight_of(s.over_sittings(np.bitwise_or, s.matches.held)))
+
+
+@signal
+def session_cosine(s: Shortlist) -> Values:
     """The best match on that day of its session."""
-    return _best_of_group(m.cosine, m.columns.sitting)
+    values = s.over_sittings(np.maximum, s.matches.cosine)
+    behind: Values = values - values.max()
+    return behind
 
 
 @signal
-def session_keywords(m: Matches) -> Values:
-    return _best_of_group(m.bm25, m.columns.sitting)
+def session_keywords(s: Shortlist) -> Values:
+    return s.over_sittings(np.maximum, s.matches.bm25)
 
 
-# When it was said.
-
-
-@signal
-def in_period(m: Matches) -> Values | None:
-    time, periods = m.columns.time, m.query.periods[:MOST_PERIODS]
-    return np.any([(time >= instant(start)) & (time < instant(end)) for start, end in periods], 0) if periods else None
+# When it was said, and of when.
 
 
 @signal
-def first_or_last(m: Matches) -> Values | None:
+def in_period(s: Shortlist) -> Values | None:
+    return None if s.matches.in_period is None else s.matches.in_period[s.numbers]
+
+
+@signal
+def about_period(s: Shortlist) -> Values | None:
+    return None if s.matches.about_period is None else s.matches.about_period[s.numbers]
+
+
+@signal
+def age(s: Shortlist) -> Values:
+    """Counted back from the newest, so that a ranking doesn't change while nothing is said."""
+    time = s.columns.time[s.numbers]
+    return _log((time.max() - time) // DAY) - 3
+
+
+@signal
+def first_or_last(s: Shortlist) -> Values | None:
     """For "the first time" or "most recently": how little of the good matches lies further that way."""
-    if not (direction := m.query.direction):
+    if not (direction := dates.direction(gist(s.query.text))):
         return None
-    order = np.argsort(m.columns.time, kind="stable")[::direction]
-    mass = np.exp(np.minimum(m.cosine, 4) + 4 * m.bm25 + 2 * m.by_user)[order] * m.corpus.allowed[order]
-    passed = np.empty(m.corpus.size, np.float32)
+    order = np.argsort(s.columns.time[s.numbers], kind="stable")[::direction]
+    mass = np.exp(np.minimum(cosine(s), 4) + 4 * keywords(s) + 2 * s.by_user)[order]
+    passed = np.empty(len(s), np.float32)
     passed[order] = mass.cumsum() / max(mass.sum(), 1e-6)
-    passed *= passed  # steeper at the end that matters
-    return passed
+    return passed * passed  # steeper at the end that matters
 
 
 # What sort of passage it is.
 
 
 @signal
-def length(m: Matches) -> Values:
-    return _log(m.columns.terms)
+def fact(s: Shortlist) -> Values:
+    return _tag(s, "fact")
 
 
 @signal
-def message_length(m: Matches) -> Values:
+def event(s: Shortlist) -> Values:
+    return _tag(s, "event")
+
+
+@signal
+def change(s: Shortlist) -> Values:
+    return _tag(s, "change")
+
+
+@signal
+def instruction(s: Shortlist) -> Values:
+    return s.corpus.likelihood("instruction", s.numbers)
+
+
+@signal
+def pasted(s: Shortlist) -> Values:
+    is_pasted: Values = s.columns.pasted_stop[s.numbers] > 0
+    return is_pasted
+
+
+@signal
+def routine(s: Shortlist) -> Values:
+    """It has been said many times in the same words, as a scheduled prompt or a header is."""
+    return s.columns.log_copies[s.numbers]
+
+
+@signal
+def length(s: Shortlist) -> Values:
+    return _log(s.columns.terms[s.numbers]) - 3
+
+
+@signal
+def message_length(s: Shortlist) -> Values:
     """A long message gets no advantage from its many passages."""
-    return _log(m.message_terms)[m.message]
+    return _log(s.over_messages(np.add, s.columns.terms)[0]) - 4
 
 
 @signal
-def question(m: Matches) -> Values:
-    return m.asks & m.by_user
+def question(s: Shortlist) -> Values:
+    asks: Values = s.columns.marks[s.numbers] & QUESTION != 0
+    return asks & s.by_user
 
 
 @signal
-def first_person(m: Matches) -> Values:
-    marked: Values = m.columns.marks & FIRST_PERSON != 0
-    return marked & m.by_user
+def first_person(s: Shortlist) -> Values:
+    marked: Values = s.columns.marks[s.numbers] & FIRST_PERSON != 0
+    return marked & s.by_user
 
 
 @signal
-def opening(m: Matches) -> Values:
+def opening(s: Shortlist) -> Values:
     """People begin a conversation with their news."""
-    first_of_the_day: Values = at(m.columns.sitting + 1, m.prompt) != m.columns.sitting + 1
+    first_of_the_day: Values = (s.prompt < 0) | (s.columns.sitting[s.prompt] != s.columns.sitting[s.numbers])
     return first_of_the_day
 
 
 @signal
-def novelty(m: Matches) -> Values:
+def novelty(s: Shortlist) -> Values:
     """Words that are hardly used elsewhere: names, places, particulars."""
-    return _log(m.columns.rare_terms)
+    return _log(s.columns.rare_terms[s.numbers])
 
 
 @signal
-def digression(m: Matches) -> Values:
+def digression(s: Shortlist) -> Values:
     """How unlike its neighbours it is, as an aside would be. Zero if that isn't known yet."""
-    known = (m.embedded & at(m.embedded, m.columns.previous)).astype(np.float32)
-    likeness = m.columns.likeness.astype(np.float32) * known
-    unlike = (likeness.sum() / max(known.sum(), 1) * known - likeness) / 1000
-    mean: Values = (unlike + at(unlike, m.corpus.following)) / np.maximum(known + at(known, m.corpus.following), 1)
+    later, embedded = np.array([s.numbers, s.following]), s.columns.embedded
+    known = (later >= 0) & (s.columns.previous[later] >= 0) & embedded[later] & embedded[s.columns.previous[later]]
+    likeness = s.columns.likeness[later] * known
+    unlike = likeness.sum() / max(known.sum(), 1) * known - likeness
+    mean: Values = unlike.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
     return mean
 
 
@@ -220,37 +301,28 @@ def digression(m: Matches) -> Values:
 
 
 @signal
-def overlap(m: Matches) -> Values:
+def overlap(s: Shortlist) -> Values:
     """Vectors and keywords that agree are partly the same evidence."""
-    both: Values = (m.cosine + next_cosine(m)) * nearby_keywords(m)
+    both: Values = (cosine(s) + next_cosine(s)) * nearby_keywords(s)
     return both
 
 
 @signal
-def long_and_in_session(m: Matches) -> Values:
-    """The session's terms say more for a short message, which has few of its own."""
-    both: Values = message_length(m) * session_coverage(m)
-    return both
-
-
-@signal
-def long_question(m: Matches) -> Values:
+def long_question(s: Shortlist) -> Values:
     """A short question tells nothing, and a long one gives its background."""
-    both: Values = message_length(m) * question(m)
+    both: Values = message_length(s) * question(s)
     return both
+
+
+def _echo(s: Shortlist, numbers: Ints) -> Values:
+    closeness: Floats = s.matches.cosine[numbers] * s.matches.to_closeness
+    return ((closeness - ECHO_FROM) / (ECHO_FULL - ECHO_FROM)).clip(0, 1)
+
+
+def _tag(s: Shortlist, name: str) -> Values:
+    return (s.corpus.logit(name, s.numbers).clip(-6, 3) + 3) * s.by_user
 
 
 def _log(counts: Ints) -> Floats:
     logs: Floats = np.log1p(counts, dtype=np.float32)
     return logs
-
-
-def _three_steps(step: Ints) -> Ints:
-    padded = np.append(step, -1)
-    return padded.take(padded.take(step))
-
-
-def _best_of_group(values: Floats, groups: Ints) -> Floats:
-    best = np.zeros(groups.max() + 1, np.float32)
-    np.maximum.at(best, groups, values)
-    return best.take(groups)

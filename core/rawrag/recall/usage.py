@@ -5,27 +5,31 @@ import math
 from collections.abc import Callable, Iterator
 
 from rawrag.policy import Policy
-from rawrag.recall.budget import Candidate
+from rawrag.recall.candidates import Candidate
 from rawrag.store.uses import Uses, usage
 
 REWEIGHED = 96  # candidates; the composite moves nothing further than this
-LOGIT_SCALE = 3.0  # relevance is 1 for the best score, and falls by a factor of e over this much
+FLATTENING = 3.0  # relevance is this root of a candidate's share of the best probability
 
 
 def reweighed(
     ranked: Iterator[Candidate], policy: Policy, uses_of: Callable[[str, list[int]], Uses], now: int
 ) -> Iterator[Candidate]:
-    """By the policy's composite of relevance, recency and frequency."""
+    """By the policy's composite of relevance, recency and frequency, which takes the score's place."""
     if not (top := [candidate for candidate in itertools.islice(ranked, REWEIGHED) if candidate.pieces]):
         return
-    best = max(candidate.score for candidate in top)
+    best, worst = max(scores := [candidate.score for candidate in top]), min(scores)
+    logits = worst < 0 or best > 1  # as a reranker gives in the paper preset
     places: dict[str, list[int]] = {}
     for piece in (candidate.pieces[0] for candidate in top):
         places.setdefault(piece.record.user_id, []).extend(r.place for r in (piece.record, *piece.folded[-8:]))
     uses = {user_id: uses_of(user_id, own) for user_id, own in places.items()}
 
+    total = policy.rank_relevance + policy.rank_recency + policy.rank_frequency
+
     def relevance(candidate: Candidate) -> float:
-        return math.exp(min(candidate.score - best, 0) / LOGIT_SCALE)
+        behind = candidate.score - best if logits else math.log((candidate.score + 1e-9) / (best + 1e-9))
+        return math.exp(min(behind, 0) / FLATTENING)
 
     def composite(rank: int, candidate: Candidate) -> Candidate:
         piece = candidate.pieces[0]
@@ -37,7 +41,9 @@ def reweighed(
             "recency": policy.rank_recency * policy.recency(idle_days),
             "frequency": policy.rank_frequency * policy.frequency(times),
         }
-        return candidate._replace(score=sum(parts.values()), signals=candidate.signals and candidate.signals | parts)
+        return candidate._replace(
+            score=sum(parts.values()) / total, signals=candidate.signals and candidate.signals | parts
+        )
 
     yield from sorted(itertools.starmap(composite, enumerate(top)), key=lambda candidate: -candidate.score)
-    yield from (each._replace(score=relevance(each) - 1) for each in ranked)
+    yield from (each._replace(score=policy.rank_relevance * relevance(each) / total) for each in ranked)

@@ -1,7 +1,7 @@
 """Passages, with their terms and vectors: all that is derived from the log."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
@@ -24,11 +24,9 @@ _OF_USER = passages.c.user_id == bindparam("user")
 _IS_WAITING = passages.c.waiting.is_not(None)
 _SPANS = (passages.c.place, passages.c.start, passages.c.stop, passages.c.more)
 _INSERT = insert(passages)
-_CHANGED = (
-    select(*_SPANS, passages.c.terms, passages.c.vector)
-    .where(_OF_USER, passages.c.sequence > bindparam("seen"))
-    .order_by(passages.c.sequence)
-)
+_ROWS = select(*_SPANS, passages.c.terms, passages.c.vector, passages.c.tags).where(_OF_USER)
+_CHANGED = _ROWS.where(passages.c.sequence > bindparam("seen")).order_by(passages.c.sequence)
+_BETWEEN = _ROWS.where(passages.c.place.between(bindparam("first"), bindparam("last"))).order_by(*_SPANS[:2])
 _NEWEST_WAITING = (
     select(*_SPANS, passages.c.sequence)
     .where(_OF_USER, passages.c.waiting >= bindparam("rank"), _IS_WAITING, passages.c.place >= bindparam("first"))
@@ -37,12 +35,23 @@ _NEWEST_WAITING = (
 )
 _COUNT_WAITING = select(passages.c.user_id, func.count()).where(_IS_WAITING).group_by(passages.c.user_id)
 _COUNT_USERS_WAITING = _COUNT_WAITING.where(_OF_USER)
-_SET_VECTOR = (
+_EMBEDDED = (_OF_USER, passages.c.vector.is_not(None))
+_OLDEST_IS_UNTAGGED = (
+    select(passages.c.tags.is_(None)).where(*_EMBEDDED).order_by(passages.c.place, passages.c.start).limit(1)
+)
+_NEWEST_UNTAGGED = (
+    select(*_SPANS, passages.c.sequence, passages.c.vector)
+    .where(*_EMBEDDED, passages.c.tags.is_(None))
+    .order_by(passages.c.place.desc(), passages.c.start.desc())
+    .limit(bindparam("most"))
+)
+_SET = (
     update(passages)
     .where(_OF_USER, passages.c.place == bindparam("at"), passages.c.start == bindparam("begins"))
     .where(passages.c.sequence + 0 == bindparam("was"))  # + 0 keeps the planner on the primary key
-    .values(vector=bindparam("embedded"), sequence=bindparam("now"), waiting=None)
+    .values(tags=bindparam("tagged"))
 )
+_SET_VECTOR = _SET.values(vector=bindparam("embedded"), sequence=bindparam("now"), waiting=None)
 
 
 def spans(place: int, start: int, stop: int, more: str | None) -> Passage:
@@ -87,8 +96,13 @@ def drop_last(connection: Connection, user_id: str, session_id: str) -> tuple[in
 
 
 def changed(connection: Connection, user_id: str, seen: int) -> Sequence[Any]:
-    """Rows of place, start, stop, more, terms and vector, written after the sequence `seen`."""
+    """Rows of place, start, stop, more, terms, vector and tags, written after the sequence `seen`."""
     return connection.execute(_CHANGED, {"user": user_id, "seen": seen}).all()
+
+
+def between(connection: Connection, user_id: str, first_place: int, last_place: int) -> Sequence[Any]:
+    """The same rows, of the messages at those places and between them, in order."""
+    return connection.execute(_BETWEEN, {"user": user_id, "first": first_place, "last": last_place}).all()
 
 
 def vectors(connection: Connection, user_id: str, at_once: int) -> Iterator[Sequence[Any]]:
@@ -110,17 +124,30 @@ def count_waiting(connection: Connection, user_id: str | None) -> dict[str, int]
     return dict(connection.execute(query, {"user": user_id}).all())
 
 
-def set_vectors(connection: Connection, user_id: str, sequence: int, vectors: Sequence[tuple[Waiting, bytes]]) -> None:
-    """Skips passages that were erased, replaced or embedded in the meantime."""
-    rows = [
-        {
-            "user": user_id,
-            "at": spans[0].place,
-            "begins": spans[0].start,
-            "was": was,
-            "embedded": vector,
-            "now": sequence,
-        }
-        for (spans, was), vector in vectors
-    ]
+def untagged(connection: Connection, user_id: str, most: int) -> list[tuple[Waiting, bytes]]:
+    """Passages that were embedded before there were tags, with their vectors.
+
+    They are tagged from the newest back, so the oldest tells at no cost whether any is left.
+    """
+    if not connection.scalar(_OLDEST_IS_UNTAGGED, {"user": user_id}):
+        return []
+    rows = connection.execute(_NEWEST_UNTAGGED, {"user": user_id, "most": most})
+    return [(Waiting(spans(*where), sequence), vector) for *where, sequence, vector in rows]
+
+
+def set_vectors(
+    connection: Connection, user_id: str, sequence: int, done: Sequence[tuple[Waiting, bytes, bytes]]
+) -> None:
+    """Gives each its vector and tags. Skips passages that were erased, replaced or embedded in the meantime."""
+    rows = [_tagged(user_id, each, tags) | {"embedded": vector, "now": sequence} for each, vector, tags in done]
     connection.execute(_SET_VECTOR, rows)
+
+
+def set_tags(connection: Connection, user_id: str, done: Iterable[tuple[Waiting, bytes]]) -> None:
+    """Readers needn't hear of it, since they work out the tags that they find missing."""
+    connection.execute(_SET, [_tagged(user_id, each, tags) for each, tags in done])
+
+
+def _tagged(user_id: str, waiting: Waiting, tags: bytes) -> dict[str, Any]:
+    place, start, _ = waiting.spans[0]
+    return {"user": user_id, "at": place, "begins": start, "was": waiting.sequence, "tagged": tags}

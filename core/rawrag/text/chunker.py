@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from rawrag.messages import check_count, kind_of
+from rawrag.messages import check_count
+from rawrag.text.roles import is_personal
 from rawrag.text.tokens import Counter
 
 LONGEST_RUN = 2000  # characters measured at once, which keeps the work linear on a line without spaces
@@ -73,7 +74,7 @@ class Passages(Chunker):
 
     def cut(self, messages: Sequence[ChunkInput], count: Counter, skip: int = 0) -> Iterator[Passage]:
         for message in messages:
-            target = self.user_tokens if kind_of(message.role) == "user" else self.tokens
+            target = self.user_tokens if is_personal(message.role) else self.tokens
             text, limit = message.text, max(self.tokens, target)
             for begin, end in _between_blobs(text):
                 parts = (part for each in sentences(text, begin, end) for part in _fitting(text, *each, limit, count))

@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 TERM = np.dtype("<u4")
 PREFIX_LETTERS = 5
 LONGEST_CACHED, MOST_CACHED = 24, 1 << 16  # characters of a word, and words
-LEAST_MISTYPED = 6  # letters: a shorter word is one slip away from too many others
 
 # Marks travel among a passage's terms, and say what sort of thing it holds. Each is a bit; nobody searches for them.
 QUESTION, NUMBER, FIRST_PERSON, TIME_WORD = 1, 2, 4, 8
@@ -57,34 +56,7 @@ _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae"
 _IDENTIFIER = re.compile(r"\w+(?:[-./@:]\w+)+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CAPITALISED = re.compile(r"(?P<opens>(?:^|[.!?:\n])\W{0,4})?\b(?P<word>[^\W\d_a-z][^\W\d_]++)(?= (?P<next>\w+)|)")
-_PRONOUNS_AND_ARTICLES = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "i",
-        "you",
-        "he",
-        "she",
-        "it",
-        "we",
-        "they",
-        "my",
-        "your",
-        "his",
-        "her",
-        "its",
-        "our",
-        "their",
-        "this",
-        "that",
-        "these",
-        "those",
-        "there",
-        "so",
-        "all",
-    ]
-)
+_PRONOUNS_AND_ARTICLES = "a an the i you he she it we they my your his her its our their this that these those there"
 _STRETCH = re.compile(".{1,256}", re.DOTALL)  # sorting a run of combining marks takes quadratic time
 _known: dict[int, bytes] = {}  # by the word's hash, so that it holds no text that may be erased
 _local = threading.local()  # a stemmer isn't safe to share between threads
@@ -110,18 +82,22 @@ def respellings(word: str) -> NDArray[np.uint32]:
     cuts = [(word[:at], word[at:]) for at in range(1, len(word))]
     meant = {head + tail[1:2] + tail[0] + tail[2:] for head, tail in cuts}
     meant |= {head + letter + rest for head, tail in cuts for letter in letters for rest in (tail, tail[1:])}
-    return np.unique(np.array([_hashed(_stem(each)) for each in meant], TERM))
+    return np.unique(np.array(list(map(stem_term, meant)), TERM))
 
 
-def names(text: str) -> set[str]:
-    """Its capitalised words, less those that only open a sentence, as in "Will the shop be open?"."""
-    found = _CAPITALISED.finditer(text)
-    return {
-        each["word"]
-        for each in found
-        if each["word"][0].isupper()
-        and (each["opens"] is None or (each["next"] or "").lower() not in _PRONOUNS_AND_ARTICLES)
-    }
+def stem_term(word: str) -> int:
+    return _hashed(_stem(word))
+
+
+def names(text: str, opening: bool = True) -> set[str]:
+    """Its capitalised words. One that opens a sentence may be a name too, unless it goes on as "Will the shop" does."""
+
+    def is_name(found: re.Match[str]) -> bool:
+        return found["opens"] is None or (
+            opening and (found["next"] or "").lower() not in _PRONOUNS_AND_ARTICLES.split()
+        )
+
+    return {found["word"] for found in _CAPITALISED.finditer(text) if found["word"][0].isupper() and is_name(found)}
 
 
 def search_terms(text: str, short_history: bool = False) -> NDArray[np.uint32]:
@@ -155,10 +131,9 @@ def _learned(word: str) -> bytes:
 
 
 def _word_terms(word: str) -> bytes:
-    parts = _HUMP.split(word)
-    found = (
-        [form for part in parts for run in _RUNS.findall(fold(part)) for form in _forms(run[1])] if parts[1:] else []
-    )
+    parts = _HUMP.split(word)  # of loadWarehouseManifest
+    runs = _RUNS.findall(fold(" ".join(parts))) if len(parts) > 1 else []
+    found = [form for _, spaced in runs if spaced for form in _forms(spaced)]
     capital_i, word = word == "I", fold(word)
     for unspaced, spaced in [("", word)] if word.isascii() and word.isalpha() else _RUNS.findall(word):
         if unspaced:  # without a dictionary, characters and their pairs stand in for words

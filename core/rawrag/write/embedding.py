@@ -1,4 +1,4 @@
-"""Gives stored passages their vectors, outside the write lock."""
+"""Gives stored passages their vectors and tags, outside the write lock."""
 
 import math
 import time
@@ -7,16 +7,17 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from rawrag.errors import RawRAGWarning
-from rawrag.models.vectors import pack
+from rawrag.models.vectors import pack, unpack
 from rawrag.store import log, passages, users
-from rawrag.store.database import Database
+from rawrag.store.database import Connection, Database
 from rawrag.store.passages import Waiting
 from rawrag.text.chunker import ChunkInput, Passage
+from rawrag.write import tagging
 from rawrag.write.cutting import chunk_input
 from rawrag.write.indexer import Indexer
 from rawrag.write.writer import Written, bring_up_to_date
 
-FIRST_BATCH, LARGEST_BATCH = 16, 2048
+FIRST_BATCH, LARGEST_BATCH, OLD_BATCH = 16, 2048, 256
 CATCH_UP_SECONDS = 0.05  # what an add spends on text that earlier calls left without a vector
 
 Progress = Callable[[int], object]
@@ -51,6 +52,9 @@ class Embedding:
             for user_id in user_ids:
                 while self._may_go_on() and self._step(user_id, rank, first_place):
                     pass
+        for user_id in user_ids if not first_place else ():
+            while self._may_go_on() and self._tag_old(user_id):
+                pass
         self.report()
 
     def take(self, user_id: str, waiting: Sequence[Waiting], said: dict[int, ChunkInput]) -> bool:
@@ -59,7 +63,7 @@ class Embedding:
         for at in range(0, len(waiting), LARGEST_BATCH):
             texts = [(each, self.indexer.chunker.text(each.spans, said)) for each in waiting[at : at + LARGEST_BATCH]]
             vectors = self._embed(user_id, texts)
-            if vectors and not self._save(user_id, vectors):
+            if vectors and not self._save(user_id, vectors, said):
                 bring_up_to_date(self.database, self.indexer, user_id)
                 return False
             if self.progress:
@@ -88,14 +92,28 @@ class Embedding:
             found = passages.waiting(connection, user_id, lowest_rank, first_place, most)
             if not (batch := [waiting for waiting in found if waiting.spans not in failed]):
                 return False
-            places = sorted({span.place for waiting in batch for span in waiting.spans})
-            said = {record.place: chunk_input(record) for record in log.by_place(connection, user_id, places)}
+            said = _texts(connection, user_id, batch)
         failed.update(waiting.spans for waiting in batch if any(span.place not in said for span in waiting.spans))
         overtaken = not self.take(user_id, [waiting for waiting in batch if waiting.spans not in failed], said)
         # Fill half of the time that is left, since the next texts may be longer.
         now = time.monotonic()
         self.batch = int(max(1, min(LARGEST_BATCH, (self.deadline - now) / 2 * len(batch) / (now - started + 1e-6))))
         return overtaken or len(found) == most
+
+    def _tag_old(self, user_id: str) -> bool:
+        """Tags one batch of what an earlier release embedded. True if there may be more."""
+        with self.database.read() as connection:
+            found = passages.untagged(connection, user_id, OLD_BATCH)
+            said = _texts(connection, user_id, [waiting for waiting, _ in found])
+        if found := [each for each in found if each[0].spans[0].place in said]:
+            done = list(zip((waiting for waiting, _ in found), self._tags(found, said), strict=True))
+            with self.database.write(durable=False) as connection:
+                passages.set_tags(connection, user_id, done)
+        return len(found) == OLD_BATCH
+
+    def _tags(self, embedded: list[tuple[Waiting, bytes]], said: dict[int, ChunkInput]) -> list[bytes]:
+        vectors = unpack([vector for _, vector in embedded])
+        return tagging.tags(self.indexer, [waiting.spans for waiting, _ in embedded], vectors, said)
 
     def _embed(self, user_id: str, batch: list[tuple[Waiting, str]]) -> list[tuple[Waiting, bytes]]:
         """Halves a batch that fails, to find the texts at fault."""
@@ -120,8 +138,9 @@ class Embedding:
             return True
         return False
 
-    def _save(self, user_id: str, vectors: list[tuple[Waiting, bytes]]) -> bool:
+    def _save(self, user_id: str, vectors: list[tuple[Waiting, bytes]], said: dict[int, ChunkInput]) -> bool:
         """False if the user's passages are another indexer's."""
+        done = [(*each, tags) for each, tags in zip(vectors, self._tags(vectors, said), strict=True)]
         with self.database.write(durable=False) as connection:
             state = users.lock(connection, user_id)
             if not state or state.indexer != self.indexer.label:
@@ -130,5 +149,10 @@ class Embedding:
             self.indexer.require_width(state.width, width)
             if not state.width:
                 users.change(connection, user_id, width=width)
-            passages.set_vectors(connection, user_id, state.sequence, vectors)
+            passages.set_vectors(connection, user_id, state.sequence, done)
         return True
+
+
+def _texts(connection: Connection, user_id: str, batch: Sequence[Waiting]) -> dict[int, ChunkInput]:
+    places = sorted({span.place for waiting in batch for span in waiting.spans})
+    return {record.place: chunk_input(record) for record in log.by_place(connection, user_id, places)}

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from rawrag import models
 from rawrag.errors import MismatchError, ModelError
+from rawrag.models.adapters import Adapter, adapter
+from rawrag.models.tagger import WEIGHTS, Tagger, tagger
 from rawrag.models.vectors import unit
 from rawrag.store import settings
 from rawrag.store.database import Database
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 
 class Indexer:
     """Loads its embedder when it is first needed, so that reading history or erasing needs none."""
+
+    weights = WEIGHTS  # training tries others
 
     def __init__(self, chunker: Chunker, embedder: models.ModelName | models.Embedder) -> None:
         self.chunker, self._embedder = chunker, embedder
@@ -65,6 +69,14 @@ class Indexer:
     @functools.cached_property
     def embedder(self) -> models.Embedder:
         return models.load_embedder(self._embedder)
+
+    @property
+    def tagger(self) -> Tagger:
+        return tagger(self.weights)
+
+    @property
+    def adapter(self) -> Adapter | None:
+        return adapter(self.embedder_name, self.weights)
 
     @functools.cached_property
     def tokenizer(self) -> "Tokenizer | None":

@@ -8,9 +8,9 @@ import numpy as np
 
 from rawrag.consolidator import wording
 from rawrag.consolidator.tickets.labels import without_formalities
-from rawrag.index.user_index import KINDS
+from rawrag.index.columns import KINDS
 from rawrag.models.vectors import Floats, unit
-from rawrag.recall.budget import Candidate
+from rawrag.recall.candidates import Candidate
 from rawrag.recall.corpus import Corpus
 from rawrag.recall.exchanges import exchange
 

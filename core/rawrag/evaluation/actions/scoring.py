@@ -95,10 +95,10 @@ def contexts(trials: Sequence[Trial]) -> list[dict[str, Any]]:
 
 
 def _held(trial: Trial) -> tuple[bool, bool]:
-    def holds(evidence: Evidence | None, spellings: Sequence[str]) -> bool:
+    def holds(evidence: Evidence, spellings: Sequence[str]) -> bool:
         # The value alone is not enough: a name or a weekday also turns up where it says nothing of the fact.
-        return bool(evidence and covered(trial.context, [evidence])[0] and mentions(trial.context, spellings))
+        return covered(trial.context, [evidence])[0] and mentions(trial.context, spellings)
 
     facts = cast(Task, trial.question).needs.values()
     missing = [fact for fact in facts if not holds(fact.evidence, fact.latest)]
-    return not missing, any(holds(fact.outdated_evidence, fact.outdated) for fact in missing)
+    return not missing, any(holds(old, fact.outdated) for fact in missing for old in fact.evidence.replaces)

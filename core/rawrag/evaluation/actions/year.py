@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from importlib.resources import files
 
@@ -19,7 +19,6 @@ class Fact:
     latest: list[str]
     outdated: list[str]
     evidence: Evidence
-    outdated_evidence: Evidence | None
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def load() -> Case:
     facts = {}
     for name, label in labels["facts"].items():
         *earlier, latest = (_locate(sentence, messages) for sentence in label["said"])
-        facts[name] = Fact(label["latest"], label.get("outdated", []), latest, earlier[0] if earlier else None)
+        facts[name] = Fact(label["latest"], label.get("outdated", []), replace(latest, replaces=tuple(earlier)))
     requests = [
         _task(request["text"], request["tool"], {argument: facts[name] for argument, name in request["needs"].items()})
         for request in labels["requests"]

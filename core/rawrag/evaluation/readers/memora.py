@@ -40,7 +40,7 @@ def read(path: Path) -> Iterator[Case]:
         raise InputError(f"{path}: expected a Memora person's folder, or a folder of such folders.")
     for file in files:
         messages: Sessions = {}
-        shared = {}
+        shared: dict[int, Evidence] = {}
         for each in sorted(file.parent.glob("conversations/*.json")):
             session = load(each, Session, "Memora's")
             said = messages[str(session.session_id)] = [_message(session, turn) for turn in session.conversation]

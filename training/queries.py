@@ -1,0 +1,155 @@
+"""The histories and labelled queries that the ranking is fitted on."""
+
+import functools
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import answer_set, dense_lives, histories, task_set
+from rawrag.evaluation.cases import Case, Evidence, Question, by_id, sample
+from rawrag.evaluation.readers import ikat
+from training.examples import NAMES, gibberish, keywords_of, of_another
+from training.sources import fold_of, lines, open_set
+
+# How much each set counts. Larger ones count for more, though not in proportion.
+SAY = {
+    "lives": 5,
+    "lives, multilingual": 0.7,
+    "lives, unembedded": 0.4,
+    "lives, of two people": 1.5,
+    "lives, searched": 0.7,
+    "lives, by date": 0.5,
+    "short lives": 0.7,
+    "tasks": 1,
+    "tips": 0.3,
+    "ikat": 0.7,
+    "rhelm": 2.5,
+    "memora": 1,
+    "longmemeval": 0.6,
+    "answers": 0.6,
+    "faquad": 0.7,
+    "written turns": 5,
+}
+
+
+class Options(NamedTuple):
+    embedder: str = "default"
+    embed: bool = True
+
+
+def sets(data: Path) -> dict[str, tuple[Sequence[Case], Options]]:
+    chance, lives = random.Random(0), dense_lives.read("fit")
+    cases = [life.case for life in lives]
+    layouts = task_set.read_people("fit", data / histories.PATHS["longmemeval"])
+    topics = dict(ikat.topics(data / histories.PATHS["ikat"]))
+    plain = {
+        "lives": cases,
+        "lives, of two people": list(_in_pairs(cases, chance)),
+        "lives, searched": [_searched(life, chance) for life in lives],
+        "lives, by date": [_by_date(life, chance) for life in lives],
+        "short lives": [_shortened(case, chance) for case in cases for _ in range(2)],
+        "tasks": [case for layout in ("apart", "asked before", "own life") for case in layouts[layout]],
+        "tips": task_set.read_advised(data / histories.PATHS["longmemeval"])[::2],
+        "ikat": [
+            ikat.among(chance.choice(cases).messages, each.name, topics[each.name]) for each in open_set(data, "ikat")
+        ],
+        **{name: open_set(data, name) for name in ("rhelm", "memora", "longmemeval")},
+        "answers": answer_set.with_questions("fit", "longmemeval", histories.read(data, "longmemeval")),
+        "faquad": sample(open_set(data, "faquad"), 200),
+        "written turns": list(
+            _written_turns([*cases, *open_set(data, "memora"), *open_set(data, "longmemeval")], chance)
+        ),
+    }
+    return {name: ([case for case in each if case.questions], Options()) for name, each in plain.items()} | {
+        "lives, multilingual": (sample(cases, 500), Options("multilingual")),
+        "lives, unembedded": (sample(cases, 300), Options(embed=False)),
+    }
+
+
+@functools.cache
+def marked() -> dict[str, list[Evidence]]:
+    """All that is marked in each life."""
+    return {life.case.name: [mark.evidence for mark in life.marks] for life in dense_lives.read("fit")}
+
+
+def _in_pairs(cases: Sequence[Case], chance: random.Random) -> Iterator[Case]:
+    """Two people tell each other their lives, and a third asks about them by name."""
+    for case in cases:
+        other = chance.choice([each for each in cases if each is not case and fold_of(each.name) == fold_of(case.name)])
+        names = chance.sample(NAMES, 2)
+        sessions = {
+            f"{at} {id}": [
+                each | {"id": "other " * at + each["id"], "role": "user", "name": names[at ^ (each["role"] != "user")]}
+                for each in session
+            ]
+            for at, life in enumerate((case, other))
+            for id, session in life.messages.items()
+        }
+        asked = [each for each in case.questions if each.kind == "question" and each.evidence[0].role == "user"]
+        said = by_id(sessions)
+        retold = [
+            replace(each, text=of_another(each.text, names[0]), evidence=(Evidence.of(said[each.evidence[0].id]),))
+            for each in asked
+        ]
+        yield Case(f"{case.name}/pair", sessions, [each for each in retold if names[0] in each.text])
+
+
+def _searched(life: dense_lives.Life, chance: random.Random) -> Case:
+    """A few of a sentence's words, as they are typed into a search tool."""
+    now, marks = life.case.questions[0].now, chance.sample([each for each in life.marks if each.kind != "quote"], 12)
+    found = (
+        Question(keywords_of(each.text, chance), "search", "", now, (replace(each, replaces=()),)) for _, each in marks
+    )
+    return replace(life.case, questions=list(found))
+
+
+def _by_date(life: dense_lives.Life, chance: random.Random) -> Case:
+    """Its questions, with when the answer was said; and plans that are told and asked about in different words."""
+    sessions = {id: list(session) for id, session in life.case.messages.items()}
+    said, questions = by_id(sessions), []
+    for question in chance.sample([each for each in life.case.questions if each.kind == "question"], 5):
+        day = said[question.evidence[0].id]["created_at"]
+        when = chance.choice([f"in {day:%B}", f"on {day.day} {day:%B %Y}", f"in {day:%B %Y}"])
+        questions.append(replace(question, text=f"{question.text.rstrip('?')} {when}?"))
+    for number, session in enumerate(chance.sample(list(sessions.values()), 6)):
+        told, ahead = session[0]["created_at"], chance.randint(1, 6)
+        day = told + timedelta(ahead)
+        when = chance.choice(
+            ["Tomorrow" if ahead == 1 else f"In {ahead} days", f"On {day:%A}", f"On {day.day} {day:%B}"]
+        )
+        content = f"{when} {chance.choice(lines('sentences/plans'))}"
+        session.append({"id": f"plan {number}", "role": "user", "content": content, "created_at": told})
+        asked, days_after = chance.choice([line.split(" | ") for line in lines("queries/of-a-day")])
+        text, now = asked.replace("@", f"{day.day} {day:%B}"), day + timedelta(int(days_after))
+        questions.append(Question(text, "date", "", now, (Evidence.of(session[-1]),)))
+    return Case(f"{life.case.name}/dated", sessions, questions)
+
+
+def _shortened(case: Case, chance: random.Random) -> Case:
+    """The few messages that a new user has."""
+    questions = chance.sample([each for each in case.questions if each.evidence], chance.choice([1, 3, 8]))
+    ids = {each.id for question in questions for each in question.evidence}
+    kept = {id: [each for each in session if each["id"] in ids] for id, session in case.messages.items()}
+    alone = [replace(each, evidence=tuple(replace(e, replaces=()) for e in each.evidence)) for each in questions]
+    idle = chance.sample([each for each in case.questions if not each.evidence], 2)
+    return Case(f"{case.name}/{chance.random()}", {id: each for id, each in kept.items() if each}, alone + idle)
+
+
+def _written_turns(cases: Sequence[Case], chance: random.Random) -> Iterator[Case]:
+    """Turns that say only whether they need memory, each put to a history whose tagger hasn't seen it."""
+    asked: dict[str, list[Question]] = {case.name: [] for case in cases}
+    written = [
+        (name, line)
+        for name in ("none", "long-none", "task", "follow-up", "new-subject")
+        for line in lines(f"queries/{name}")
+    ]
+    for name, line in [*written, *(("none", gibberish(chance)) for _ in range(30))]:
+        case = chance.choice([each for each in cases if fold_of(each.name) == fold_of(line)])
+        *earlier, last = dense_lives.turns(line)
+        asked[case.name].append(
+            Question(last["content"], name.removeprefix("long-"), "", case.questions[0].now, earlier=tuple(earlier))
+        )
+    return (replace(case, questions=asked[case.name]) for case in cases)
