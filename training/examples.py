@@ -12,7 +12,7 @@ from typing import NamedTuple
 from benchmarks import dense_lives, histories
 from rawrag.evaluation.readers import ikat
 from rawrag.models.tagger import KINDS
-from rawrag.text.chunker import sentences
+from rawrag.text.sentences import sentences
 from training.sources import facts, fold_of, lines, open_set
 
 # A label has a character for each of the tagger's TAGS, and last for "pasted": 1, 0, or ? where it isn't known.
@@ -164,7 +164,7 @@ def _of_memorycode(data: Path, chance: random.Random) -> Iterator[Said]:
         )
         for session in chance.choices([each for each in case.messages.values() if len(each) > 3], k=8):
             text = chance.choice([*session[:2], *session[-2:]])["content"]
-            start, stop = sentences(text, 0, len(text))[chance.choice([0, -1])]
+            start, stop = sentences(text)[chance.choice([0, -1])]
             yield Said(((text[start:stop], "00??0"),), fold_of(case.name))
 
 

@@ -336,7 +336,7 @@ class Memory:
         """A write, after which what it erased is in no cache and no file."""
         with self.writing(user_id, places) as writer:
             yield writer
-        indexes.drop(self.database, user_id)
+        indexes.let_go(self.database, user_id)
         self._scrub(wait=True)
 
     def index(self, user_id: str) -> Index | None:

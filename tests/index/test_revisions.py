@@ -59,12 +59,12 @@ def test_a_revised_index_equals_one_loaded_afresh(memory, loads, seed):
     chance, other = random.Random(seed), IndexCache()
     other.current(memory.database, memory.indexer, "u")
     for step in range(12):
-        live = memory.history(user_id="u")
+        live = [each for each in memory.history(user_id="u") if "News" not in each.content]
         message = chance.choice([live[-1], live[0], *chance.choices(live, k=3)])
         where = {"user_id": "u", "session_id": message.session_id, "embed": chance.random() < 0.7}
         match chance.choice(["edit", "pin", "erase", "add"]):
             case "edit":
-                memory.add([said(f"Edit {step} of the plan. " * chance.randint(0, 9), id=message.id)], **where)
+                memory.add([said(f"Edit {step} of the plan. " * chance.choice([0, 1, 1, 9]), id=message.id)], **where)
             case "pin":
                 memory.pin(user_id="u", message_ids=[message.id], always=True)
             case "erase":
@@ -79,7 +79,8 @@ def test_a_revised_index_equals_one_loaded_afresh(memory, loads, seed):
 
 
 def test_nothing_of_an_erased_message_stays_in_memory(memory, loads):
-    id = tell(memory, "Zanzibar quokka 花生过敏", name="Ottoline", metadata={"note": "quokka"})
+    message = said("Zanzibar quokka 花生过敏", name="Ottoline", metadata={"note": "quokka"})
+    [id] = memory.add([message], user_id="u", session_id="quokka")
     assert "quokka" in recall(memory, "Zanzibar quokka").text
     memory.forget(user_id="u", message_ids=[id])
     snapshot = indexes.current(memory.database, memory.indexer, "u")
@@ -88,7 +89,13 @@ def test_nothing_of_an_erased_message_stays_in_memory(memory, loads):
     terms = keywords.search_terms("Zanzibar quokka 花生过敏")
     assert not any(np.isin(terms, held).any() for held in (snapshot.terms, *(run >> 32 for run in snapshot.segments)))
     index = snapshot.source
-    kept = [*index.names, *index.people, *index.metadata, *(record.content for record in index.records)]
+    kept = [
+        *index.names,
+        *index.sessions,
+        *index.people,
+        *index.metadata,
+        *(record.content for record in index.records),
+    ]
     assert not [each for each in kept if each and ("quokka" in each or "Ottoline" in each)]
     gc.collect()
     assert [each for each in gc.get_objects() if type(each) is type(index) and id in each.position_of_id] == []

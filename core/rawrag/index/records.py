@@ -2,7 +2,6 @@
 
 import bisect
 import copy
-import json
 from collections.abc import Hashable, Sequence
 from typing import Generic, Self, TypeVar
 
@@ -10,7 +9,7 @@ from rawrag.index.columns import KINDS, NOT_FOLDED, USER
 from rawrag.messages import kind_of
 from rawrag.policy import DAY
 from rawrag.store.log import PINNED_ALWAYS, StoredMessage
-from rawrag.text.roles import CUSTOM_INSTRUCTIONS, EXTRACTED
+from rawrag.text.roles import CUSTOM_INSTRUCTIONS, FACT
 
 T = TypeVar("T", bound=Hashable)
 
@@ -121,5 +120,5 @@ class Records:
 
 def extractor(record: StoredMessage) -> str | None:
     """The other memory that extracted this fact about the user, if it is one."""
-    ours = json.loads(record.metadata or "{}").get("rawrag") if record.role == EXTRACTED else None
-    return str(ours["extracted_by"]) if isinstance(ours, dict) and ours.get("extracted_by") else None
+    by = record.notes.get("extracted_by") if record.role == FACT else None
+    return str(by) if by else None

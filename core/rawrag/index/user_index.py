@@ -228,7 +228,7 @@ class Index(Records):
         self._compare_with_previous(moved)
 
     def _forget_codes(self, old: StoredMessage) -> None:
-        """A name, or metadata, that no passage has any more is erased text too."""
+        """A name, a session's or metadata that no passage has any more is erased text too."""
         table = self._table.rows(0, self.size)
         coded: list[tuple[Codes[Any], Ints, object]] = [
             (self.agents, table.agent, old.agent_id),
@@ -238,6 +238,8 @@ class Index(Records):
         for codes, column, value in coded:
             if value and not (column == codes.get(value, -2)).any():
                 codes.pop(value, None)
+        if not self._last_place.get(self.sessions.get(old.session_id, -1)):
+            self.sessions.pop(old.session_id, None)
         self.people &= self.names.keys()
 
 

@@ -11,10 +11,9 @@ from rawrag.recall.candidates import CERTAIN, Candidate
 from rawrag.recall.changes import Changes
 from rawrag.recall.corpus import Corpus, Piece
 from rawrag.recall.matches import best
-from rawrag.text.roles import CUSTOM_INSTRUCTIONS
+from rawrag.text.roles import CUSTOM_INSTRUCTIONS, MCP_SESSION
 from rawrag.write.tagging import STEPS
 
-MCP_SESSION = "mcp"  # what is in it was written by a model
 MOST_INSTRUCTIONS = 40
 MAYBE, SURELY = 0.2, 0.6  # an instruction
 REVISED = 0.15  # an instruction that was revoked does more harm than one too many

@@ -1,6 +1,5 @@
 """Cuts messages into the passages that are embedded and ranked."""
 
-import itertools
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,13 +8,12 @@ from typing import ClassVar, NamedTuple
 
 from rawrag.messages import check_count
 from rawrag.text.roles import is_personal
+from rawrag.text.sentences import sentences
 from rawrag.text.tokens import Counter
 
 LONGEST_RUN = 2000  # characters measured at once, which keeps the work linear on a line without spaces
 # Encoded data, in one line or wrapped: no word is this long, and no URL is without a full stop or a colon.
 _BLOB = re.compile(r"(?<![\w+/=-])(?:[\w+/=-]{200,}+|(?:[\w+/=-]{60,}+(?:\r?\n|\\n)){3,}+[\w+/-]*+=*+)", re.ASCII)
-_SHORT_FOR = r"(?<!\b(?:St|Mt|Dr|Mr|Ms|Sr|Jr|vs))(?<!\b(?:Mrs|Sra|Dra|Rev|e\.g|i\.e))(?<!\bProf)"
-_SENTENCE_END = re.compile(rf"(?:(?=\.){_SHORT_FOR}\.|[!?…؟।])[\"'”’)*]*\s+|[。！？]+[」』”）]*\s*|\n\s*")
 
 
 class ChunkInput(NamedTuple):
@@ -81,12 +79,6 @@ class Passages(Chunker):
                 for start, stop in _gather(parts, begin, target):
                     if not text[start:stop].isspace():
                         yield (Span(message.place, start, stop),)
-
-
-def sentences(text: str, start: int, stop: int) -> list[tuple[int, int]]:
-    """Where each sentence in that stretch starts and stops."""
-    ends = [match.end() for match in _SENTENCE_END.finditer(text, start, stop)]
-    return [(begin, end) for begin, end in itertools.pairwise([start, *ends, stop]) if begin < end]
 
 
 def _between_blobs(text: str) -> Iterator[tuple[int, int]]:

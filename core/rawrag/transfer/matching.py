@@ -9,8 +9,8 @@ from rawrag.store.log import instant
 from rawrag.store.reader import Reader
 from rawrag.store.tombstones import DATE_MODULUS
 from rawrag.text.digests import digest
+from rawrag.text.roles import FACT
 from rawrag.transfer.entries import ImportedMessage, Origin
-from rawrag.transfer.formats.fields import FACT
 from rawrag.write.identity import Claim, Recogniser
 from rawrag.write.ledger import LONG_ID, Ledger, Node
 

@@ -8,10 +8,10 @@ from rawrag.store import archive, log, threads, tombstones, users, uses
 from rawrag.store.log import StoredMessage
 from rawrag.store.tombstones import Tombstone, session_key
 from rawrag.text.digests import digest
+from rawrag.text.roles import CUSTOM_INSTRUCTIONS, FACT
 from rawrag.transfer import mending
 from rawrag.transfer.archive_links import ArchiveLinks
 from rawrag.transfer.entries import Bookkeeping, Entry, Erased, ImportedMessage, Regrets, Window
-from rawrag.transfer.formats.fields import CUSTOM_INSTRUCTIONS, FACT
 from rawrag.transfer.matching import Copies, Matcher
 from rawrag.transfer.summary import Summary
 from rawrag.transfer.withholding import Withholding

@@ -9,8 +9,9 @@ import numpy as np
 
 from rawrag.models.tagger import TAGS, Reading
 from rawrag.models.vectors import Floats
-from rawrag.text.chunker import ChunkInput, Passage, sentences
+from rawrag.text.chunker import ChunkInput, Passage
 from rawrag.text.roles import is_personal
+from rawrag.text.sentences import sentences
 from rawrag.write.indexer import Indexer
 
 STEPS = 8  # to a logit, as it is stored

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from rawrag.text.roles import CUSTOM_INSTRUCTIONS
 from rawrag.transfer.formats import chatgpt_markup
 from rawrag.transfer.formats.fields import (
-    CUSTOM_INSTRUCTIONS,
     EDITED_AWAY,
     NO_TEXT,
     OLD_TEXT,

@@ -6,11 +6,11 @@ from typing import Any
 
 from rawrag.errors import InputError
 from rawrag.messages import OURS, check_id, check_moment, text_of
+from rawrag.text.roles import CUSTOM_INSTRUCTIONS, FACT
 from rawrag.transfer.summary import Summary
 
 Fields = dict[str, Any]
 
-FACT, CUSTOM_INSTRUCTIONS = "fact", "custom_instructions"  # roles
 
 # What a reader may say of a message besides its own fields.
 OLD_TEXT = "old_text"  # as 0.1.0 stored it, or None if it didn't. With no content, it is no longer to be stored.
