@@ -1,6 +1,5 @@
 """The histories and labelled queries that the ranking is fitted on."""
 
-import functools
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import answer_set, dense_lives, histories, task_set
-from rawrag.evaluation.cases import Case, Evidence, Question, by_id, sample
+from rawrag.evaluation.cases import UNDATED, Case, Evidence, Question, Sessions, by_id, sample
 from rawrag.evaluation.readers import ikat
+from rawrag.text.keywords import search_terms
 from training.examples import NAMES, gibberish, keywords_of, of_another
-from training.sources import fold_of, lines, open_set
+from training.sources import facts, fold_of, lines, open_set
 
 # How much each set counts. Larger ones count for more, though not in proportion.
 SAY = {
@@ -23,6 +23,9 @@ SAY = {
     "lives, searched": 0.7,
     "lives, by date": 0.5,
     "short lives": 0.7,
+    "short lives, unembedded": 0.2,
+    "notes": 0.7,
+    "notes, unembedded": 0.3,
     "tasks": 1,
     "tips": 0.3,
     "ikat": 0.7,
@@ -51,6 +54,7 @@ def sets(data: Path) -> dict[str, tuple[Sequence[Case], Options]]:
         "lives, searched": [_searched(life, chance) for life in lives],
         "lives, by date": [_by_date(life, chance) for life in lives],
         "short lives": [_shortened(case, chance) for case in cases for _ in range(2)],
+        "notes": [_notes(life, chance) for life in lives],
         "tasks": [case for layout in ("apart", "asked before", "own life") for case in layouts[layout]],
         "tips": task_set.read_advised(data / histories.PATHS["longmemeval"])[::2],
         "ikat": [
@@ -63,16 +67,40 @@ def sets(data: Path) -> dict[str, tuple[Sequence[Case], Options]]:
             _written_turns([*cases, *open_set(data, "memora"), *open_set(data, "longmemeval")], chance)
         ),
     }
-    return {name: ([case for case in each if case.questions], Options()) for name, each in plain.items()} | {
+    return {name: (each, Options()) for name, each in plain.items()} | {
         "lives, multilingual": (sample(cases, 500), Options("multilingual")),
+        "notes, unembedded": ([_notes(life, chance) for life in lives], Options(embed=False)),
+        "short lives, unembedded": ([_shortened(case, chance) for case in cases], Options(embed=False)),
         "lives, unembedded": (sample(cases, 300), Options(embed=False)),
     }
 
 
-@functools.cache
-def marked() -> dict[str, list[Evidence]]:
-    """All that is marked in each life."""
-    return {life.case.name: [mark.evidence for mark in life.marks] for life in dense_lives.read("fit")}
+def with_changes() -> Iterator[tuple[Case, list[Evidence]]]:
+    """Histories of every size, each with all of its changes."""
+    chance = random.Random(0)
+    for life in dense_lives.read("fit"):
+        yield life.case, [mark.evidence for mark in life.marks if mark.evidence.replaces]
+    pairs = {name: [line.split(" | ") for line in lines(f"sentences/{name}")] for name in ("corrections", "additions")}
+    for number in range(150):
+        told = []  # the day, the text, and the text that it changes
+        for fact, *_, change, remark in chance.sample(facts(), chance.choice([1, 2, 4, 8, 16])):
+            day, later = chance.randrange(100), chance.choice([(change, fact), (remark, None), (remark, None)])
+            told += [(day, fact, None), (day + chance.randint(1, 100), *later)]
+        kind, day = chance.choice(list(pairs)), chance.randrange(200)
+        first, second = chance.choice(pairs[kind])
+        is_change = kind == "corrections"
+        told += [
+            (day, first, None),
+            (day + (not is_change) * chance.choice([0, 0, 1, 30]), second, is_change and first),
+        ]
+        sessions: Sessions = {}
+        for day, text, _ in sorted(told, key=lambda each: each[0]):
+            for role, content in (("user", text), ("assistant", "Noted.")):
+                message = {"id": f"{role} {text}", "role": role, "content": content}
+                sessions.setdefault(str(day), []).append(message | {"created_at": UNDATED + timedelta(day)})
+        said = {message["content"]: Evidence.of(message) for message in by_id(sessions).values()}
+        changes = [replace(said[text], replaces=(said[old],)) for _, text, old in told if old]
+        yield Case(f"changes {number}", sessions, []), changes
 
 
 def _in_pairs(cases: Sequence[Case], chance: random.Random) -> Iterator[Case]:
@@ -98,12 +126,15 @@ def _in_pairs(cases: Sequence[Case], chance: random.Random) -> Iterator[Case]:
 
 
 def _searched(life: dense_lives.Life, chance: random.Random) -> Case:
-    """A few of a sentence's words, as they are typed into a search tool."""
-    now, marks = life.case.questions[0].now, chance.sample([each for each in life.marks if each.kind != "quote"], 12)
-    found = (
-        Question(keywords_of(each.text, chance), "search", "", now, (replace(each, replaces=()),)) for _, each in marks
-    )
-    return replace(life.case, questions=list(found))
+    """A few of a sentence's words, or all of them, as they are typed into a search tool."""
+    marked = [replace(each, replaces=()) for _, each in chance.sample(life.marks, 10)]
+    said = chance.sample([each for each in by_id(life.case.messages).values() if 30 < len(each["content"]) < 120], 4)
+    asked = [
+        *((keywords_of(each.text, chance), each) for each in marked),
+        *((each["content"], Evidence.of(each)) for each in said),
+    ]
+    now = life.case.questions[0].now
+    return replace(life.case, questions=[Question(text, "search", "", now, (each,)) for text, each in asked])
 
 
 def _by_date(life: dense_lives.Life, chance: random.Random) -> Case:
@@ -136,6 +167,27 @@ def _shortened(case: Case, chance: random.Random) -> Case:
     alone = [replace(each, evidence=tuple(replace(e, replaces=()) for e in each.evidence)) for each in questions]
     idle = chance.sample([each for each in case.questions if not each.evidence], 2)
     return Case(f"{case.name}/{chance.random()}", {id: each for id, each in kept.items() if each}, alone + idle)
+
+
+def _notes(life: dense_lives.Life, chance: random.Random) -> Case:
+    """A few answers, kept as notes under any role, and the questions that they answer, which may sound general."""
+    said = list(by_id(life.case.messages).values())
+    asked = [
+        (before["content"].rpartition(". ")[2], reply) for before, reply in zip(said[::2], said[1::2], strict=False)
+    ]
+    shared = [
+        each for each in asked if len(set(search_terms(each[0], True)) & set(search_terms(each[1]["content"]))) > 3
+    ]
+    role, now = chance.choice(["assistant", "tool", "user"]), life.case.questions[0].now
+    chosen = chance.sample(shared, min(len(shared), chance.choice([1, 4, 12])))
+    notes = [reply | {"role": role} for _, reply in chosen]
+    questions = [
+        Question(text, "search", "", now, (Evidence.of(note),))
+        for (question, _), note in zip(chosen, notes, strict=True)
+        for text in (question, f"What is the {keywords_of(note['content'], chance)}?")
+    ]
+    idle = chance.sample([each for each in life.case.questions if each.kind == "none"], 3)
+    return Case(f"{life.case.name}/{chance.random()}", {"notes": notes}, questions + idle if notes else [])
 
 
 def _written_turns(cases: Sequence[Case], chance: random.Random) -> Iterator[Case]:

@@ -1,6 +1,7 @@
 """Makes the ranking's examples, by putting labelled queries to the code that serves, and fits its weights on them."""
 
 import collections
+import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,8 +10,8 @@ import numpy as np
 
 from benchmarks import histories
 from rawrag import Memory, Message
-from rawrag.evaluation.cases import Evidence, Question
-from rawrag.recall import fusion
+from rawrag.evaluation.cases import Case, Evidence, Question
+from rawrag.recall import fusion, standing
 from rawrag.recall.changes import Changes
 from rawrag.recall.corpus import Corpus
 from rawrag.recall.matches import Matches
@@ -20,22 +21,29 @@ from rawrag.recall.query import parse_query
 from rawrag.recall.shortlist import Shortlist
 from rawrag.recall.signals import SIGNALS
 from rawrag.store.filters import Filters
+from rawrag.write.indexer import Indexer
 from training import fitting, queries
 from training.fitting import Changed, Example, Weighted
 from training.sources import fold_of
 
-_OF_THE_USER = {"fact", "event", "change", "instruction", "question", "first_person", "long_question"}
+_OF_THE_USER = {"fact", "event", "change", "instruction", "wish", "question", "first_person", "long_question"}
 _OF_A_SUBJECT = {"nearby_keywords", "session_coverage", "session_cosine", "session_keywords", "next_cosine", "overlap"}
-_OF_ANY_MATCH = {"cosine", "keywords", "coverage", "share_of_query", "message_cosine", "message_keywords", "routine"}
+_OF_ANY_MATCH = {"cosine", "keywords", "coverage", "share_of_query", "message_cosine", "message_keywords"}
 _OF_WHO_AND_WHEN = {"other_speaker", "same_name", "in_period", "about_period"}
 USED = {
-    "conversation": SIGNALS.keys() - {"needed", "age", "change"},
-    "answer": SIGNALS.keys() - _OF_THE_USER - {"needed", "age", "pasted", "opening", "digression", "novelty"},
-    "aside": SIGNALS.keys() - _OF_A_SUBJECT,
-    "tip": SIGNALS.keys() - _OF_THE_USER - _OF_A_SUBJECT - {"age", "pasted", "opening"},
+    "conversation": SIGNALS.keys() - {"needed", "age", "change", "wish", "prompt_echo"},
+    "answer": SIGNALS.keys()
+    - _OF_THE_USER
+    - {"needed", "age", "pasted", "opening", "digression", "echo", "prompt_echo"},
+    "aside": SIGNALS.keys() - _OF_A_SUBJECT - {"prompt_echo"},
+    "tip": SIGNALS.keys() - _OF_THE_USER - _OF_A_SUBJECT - {"age", "pasted", "opening", "echo"},
     "match": _OF_ANY_MATCH | _OF_WHO_AND_WHEN,
 }
-SET_BY_HAND = {"first_or_last": 4.0}  # too few questions ask for the first or the latest
+# A better match never counts against a passage, whatever a few examples suggest.
+NEVER_AGAINST = (
+    _OF_ANY_MATCH | (_OF_A_SUBJECT - {"overlap"}) | {"same_name", "expected_answer", "in_period", "about_period"}
+)
+SET_BY_HAND = {"first_or_last": 4.0, "routine": -2.0}  # the data has too few examples of these
 
 
 @dataclasses.dataclass
@@ -48,21 +56,35 @@ class Gathered:
 
 
 def gather(data: Path, stores: Path, folders: Mapping[int | None, Path]) -> Gathered:
-    """Each history is read by the tagger and adapters that were fitted without it."""
+    """Each history is read by the tagger and adapters that were fitted without it.
+
+    A standing instruction comes without the ranking, so it counts only for a search.
+    """
     found = Gathered(collections.defaultdict(list), collections.defaultdict(list), [])
+
+    @contextlib.contextmanager
+    def stored(case: Case, options: queries.Options) -> Iterator[tuple[Indexer, Corpus]]:
+        fold = fold_of(case.name)
+        with Memory(stores / f"{options.embedder}-{fold}-{options.embed}.db", embedder=options.embedder) as memory:
+            memory.indexer.weights = folders[fold]
+            histories.store(memory, [case], options.embed)
+            yield memory.indexer, Corpus([current_index(memory.database, memory.indexer, case.name)], Filters())
+
     for name, (cases, options) in queries.sets(data).items():
-        for case in cases:
-            fold = fold_of(case.name)
-            with Memory(stores / f"{options.embedder}-{fold}-{options.embed}.db", embedder=options.embedder) as memory:
-                memory.indexer.weights = folders[fold]
-                histories.store(memory, [case], options.embed)
-                corpus = Corpus([current_index(memory.database, memory.indexer, case.name)], Filters())
+        for case in (case for case in cases if case.questions):
+            with stored(case, options) as (indexer, corpus):
+                given = list(standing.instructions(corpus, case.name, None))
                 for question in case.questions:
-                    shortlist = _shortlist(memory, corpus, question)
+                    shortlist = _shortlist(indexer, corpus, question)
                     if question.kind != "style":  # which may need nothing but an instruction
                         found.outlooks["none" if question.kind == "none" else name].append(outlook(shortlist))
-                    found.examples[name] += _example(shortlist, question) if question.evidence else []
-                found.changed += _changed(corpus, queries.marked().get(case.name, []))
+                    needed = [each for each in question.evidence if not np.isin(_holding(corpus, each)[0], given).all()]
+                    found.examples[name] += _example(
+                        shortlist, question.evidence if question.kind == "search" else needed
+                    )
+    for case, changes in queries.with_changes():
+        with stored(case, queries.Options()) as (_, corpus):
+            found.changed += _changed(corpus, changes)
     return found
 
 
@@ -70,19 +92,19 @@ def fit(found: Gathered) -> dict[str, dict[str, float]]:
     needing = [Weighted(each, queries.SAY[name]) for name, each in found.outlooks.items() if name != "none"]
     examples = [Weighted(each, queries.SAY[name]) for name, each in found.examples.items() if each]
     used = {view: names - SET_BY_HAND.keys() for view, names in USED.items()}
-    views = {view: each | SET_BY_HAND for view, each in fitting.views(examples, used).items()}
+    views = {view: each | SET_BY_HAND for view, each in fitting.views(examples, used, NEVER_AGAINST).items()}
     return views | {
         fusion.GATE: fitting.gate(needing, [Weighted(found.outlooks["none"], sum(say for _, say in needing) / 3)]),
         fusion.CHANGE: fitting.changes(found.changed),
     }
 
 
-def _shortlist(memory: Memory, corpus: Corpus, question: Question) -> Shortlist:
+def _shortlist(indexer: Indexer, corpus: Corpus, question: Question) -> Shortlist:
     def embed(text):
-        return memory.indexer.query_vector(text) if corpus.width and memory.indexer.can_read(text) else None
+        return indexer.query_vector(text) if corpus.width and indexer.can_read(text) else None
 
     earlier = [Message(**each) for each in question.earlier]
-    return Shortlist(Matches(parse_query(question.text, earlier, question.now, corpus, memory.indexer, embed), corpus))
+    return Shortlist(Matches(parse_query(question.text, earlier, question.now, corpus, indexer, embed), corpus))
 
 
 def _holding(corpus: Corpus, evidence: Evidence) -> tuple[np.ndarray, bool]:
@@ -96,12 +118,12 @@ def _holding(corpus: Corpus, evidence: Evidence) -> tuple[np.ndarray, bool]:
     return numbers[held >= held.max(initial=0) / 2], False
 
 
-def _example(shortlist: Shortlist, question: Question) -> Iterator[Example]:
+def _example(shortlist: Shortlist, needed: Sequence[Evidence]) -> Iterator[Example]:
     """A fact that changed is found as well by its old words, which bring the new ones along."""
     corpus, numbers = shortlist.corpus, shortlist.numbers
     is_all = (corpus.columns.first[shortlist.following] != shortlist.first) & (shortlist.first == numbers)
     unit_whole, unit_alone = 2 * shortlist.first, 2 * numbers + ~is_all
-    for at, evidence in enumerate(question.evidence):
+    for at, evidence in enumerate(needed):
         for passages, is_whole in (_holding(corpus, each) for each in (*evidence.replaces, evidence)):
             rows = np.isin(numbers, passages)
             unit_whole[rows & (is_whole | is_all)] = unit_alone[rows & (is_all | (not is_whole))] = -1 - at
@@ -116,8 +138,6 @@ def _example(shortlist: Shortlist, question: Question) -> Iterator[Example]:
 
 def _changed(corpus: Corpus, marked: Sequence[Evidence]) -> Iterator[Changed]:
     """All of the user's passages, of which the marks say which were changed."""
-    if not marked:
-        return
     changes, facts = Changes(corpus, {}), np.flatnonzero(corpus.columns.by_user)
     changed_by = {
         number: _holding(corpus, each)[0]
@@ -125,6 +145,8 @@ def _changed(corpus: Corpus, marked: Sequence[Evidence]) -> Iterator[Changed]:
         for old in each.replaces[-1:]
         for number in _holding(corpus, old)[0].tolist()
     }
+    if not len(changes.changes):
+        return
     later = changes.may_change(facts)
     signals = {name: np.broadcast_to(each, later.shape) for name, each in changes.signals(facts).items()}
     for row, number in enumerate(facts.tolist()):

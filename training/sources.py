@@ -7,12 +7,13 @@ from pathlib import Path
 from benchmarks import histories
 
 DATA = Path(__file__).with_name("data")
-FOLDS = 3
+FOLDS = 2
 
 
 def fold_of(name: str) -> int:
     """The ranking is fitted on what the tagger says of texts that it hasn't seen: those of the fold left out."""
-    return zlib.crc32(name.partition("/")[0].encode()) % FOLDS  # a variant of a history is named "history/variant"
+    history = name.partition("/")[0]  # a variant of one is named "history/variant"
+    return int(zlib.crc32(history.encode()) % 3 > 0)  # which halves the lives
 
 
 def lines(name: str) -> list[str]:

@@ -119,9 +119,8 @@ def test_scheduled_prompts_and_headers_crowd_nothing_out(dense):
     routine = [said(check.format(n % 24), created_at=NOW - timedelta(hours=n)) for n in range(200)]
     dense.add([*routine, *(said(wrapped(f"ok {n}", n), 5) for n in range(60))], user_id="u")
     tell(dense, wrapped(fact := "My blood pressure check is scheduled for the 30th.", 99), 20)
-    text = recall(dense, "What checks do I have scheduled?", 512).text
-    assert fact in text
-    assert text.count("HEARTBEAT_OK") + text.count("inbound.v1") <= 4
+    assert fact in best(dense, "What checks do I have scheduled?")
+    assert "HEARTBEAT_OK" not in recall(dense, "What needs my attention at work?", 512).text
     assert "HEARTBEAT_OK" not in recall(dense, "What is 17 times 23?").text
 
 

@@ -78,8 +78,12 @@ def sample(cases: Sequence[Case], limit: int | None, seed: int = 0) -> list[Case
 
 
 def wrong_questions(cases: Sequence[Case]) -> dict[int, Question]:
-    """For each question's `id`, the one half the set away. What that one finds of its evidence isn't retrieval."""
-    everyone = [question for case in cases for question in case.questions]
-    if len(everyone) == 1:
-        return {id(everyone[0]): replace(everyone[0], text="Tell me a joke", earlier=())}
-    return {id(question): everyone[at - len(everyone) // 2] for at, question in enumerate(everyone)}
+    """For each question's `id`, a random one that needs none of its evidence. What that one finds isn't retrieval."""
+    chance, everyone = random.Random(0), [(case.name, question) for case in cases for question in case.questions]
+
+    def wrong(name: str, question: Question) -> Question:
+        drawn = chance.choices(everyone, k=8)
+        unrelated = (each for of, each in drawn if of != name or not each.evidence_ids & question.evidence_ids)
+        return next(unrelated, replace(question, text="Tell me a joke", earlier=()))
+
+    return {id(question): wrong(name, question) for name, question in everyone}

@@ -1,6 +1,5 @@
 """What an index knows of each passage, as a table."""
 
-import math
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +12,7 @@ Ints = NDArray[np.int64]  # or narrower, in a column
 Mask = NDArray[np.bool_]
 
 KINDS = USER, ASSISTANT, TOOL, SUMMARY = ("user", "assistant", "tool", "summary")
-ROUTINE = 24  # copies of a passage that make it a program's words, such as a scheduled prompt
+MANY_COPIES = 10
 NOT_FOLDED = np.iinfo(np.int64).min
 
 
@@ -106,13 +105,10 @@ class Columns(_Fields):
         return np.append(self.message_starts[1:], len(self.first))
 
     @cached_property
-    def log_copies(self) -> Floats:
-        """Of the number of passages that are worded as each is, digits aside."""
-        logs: Floats = np.log(np.bincount(self.pattern).clip(1), dtype=np.float32).take(self.pattern)
-        return logs
-
-    def is_routine(self, number: int) -> bool:
-        return bool(self.log_copies[number] >= math.log(ROUTINE))
+    def routine(self) -> Floats:
+        """Above zero for what has been said many times in the same words, digits aside, as a scheduled prompt is."""
+        logs: Floats = np.log(np.bincount(self.pattern).clip(MANY_COPIES) / MANY_COPIES, dtype=np.float32)
+        return logs.take(self.pattern)
 
     @cached_property
     def usual_terms(self) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from rawrag import models
 from rawrag.models.vectors import Floats
 
-VECTORS_SAY = 0.35  # beside the tagger, on English text
+VECTORS_SAY = 0.28  # beside the tagger, on English text
 
 
 class Linear(NamedTuple):

@@ -67,7 +67,7 @@ class Tagger:
             [logits[positions]], [turn] = self._session.run(None, inputs)
             turns.append(turn)
         foreign = np.count_nonzero(ids >= self._first_foreign) / max(len(ids) - 2, 1)
-        reading = Reading(starts[1:-1], logits[1:-1, :-1], logits[1:-1, -1], sum(turns) / len(turns), 1 - foreign)
+        reading = Reading(starts[1:-1], logits[1:-1, :-1], logits[1:-1, -1], np.mean(turns, axis=0), 1 - foreign)
         if len(self._recent) >= RECENT:
             self._recent.clear()
         if len(ids) <= WINDOW:

@@ -46,7 +46,8 @@ class Changes:
             return odds[:count]
         for name, values in self.signals(facts).items():
             odds += np.float32(self.weights.get(name, 0)) * values
-        odds = np.exp(odds.clip(max=60)) * self.may_change(facts)
+        np.exp(odds.clip(max=60), out=odds)
+        odds *= self.may_change(facts)
         odds /= 1 + odds.sum(axis=1, keepdims=True)
         likeliest = zip(self.changes[odds.argmax(axis=1)].tolist(), odds.max(axis=1).tolist(), strict=True)
         for fact, (change, chance) in zip(facts.tolist(), likeliest, strict=True):
@@ -101,9 +102,8 @@ class Changes:
         corpus, columns, changes = self.corpus, self.corpus.columns, self.changes
         # The words before a change often name what it changes: "The dairy was late again. So I've gone elsewhere."
         leads = np.where(columns.first[changes] < changes, changes - 1, changes)
-        both = np.concatenate([changes, leads])
-        likeness, like_its_lead = np.hsplit(self._likeness(facts, both), 2)
-        shared, shared_with_its_lead = np.hsplit(self._shared_terms(facts, both), 2)
+        likeness = self._likeness(facts, changes)
+        shared, shared_with_its_lead = np.hsplit(self._shared_terms(facts, np.concatenate([changes, leads])), 2)
         rule, other_rule = corpus.likelihood("instruction", facts)[:, None], corpus.likelihood("instruction", changes)
         sitting = columns.sitting[changes] == columns.sitting[facts, None]
         turns = columns.message[changes] - columns.message[facts, None]
@@ -113,7 +113,6 @@ class Changes:
         return {
             "like_the_fact": likeness,
             "very_like": np.maximum(likeness - 0.4, 0),
-            "like_its_lead": np.maximum(like_its_lead - likeness, 0) * (turns != 0),
             "shares_rare_words": shared,
             "its_lead_shares_them": np.maximum(shared_with_its_lead - shared, 0) * (turns != 0),
             "is_a_change": corpus.logit("change", changes).clip(max=4)[None],

@@ -59,6 +59,4 @@ class Repeats:
 
 
 def _particulars(corpus: Corpus, number: int) -> list[str]:
-    """The numbers in what has been said very often, such as a scheduled prompt's time, are no particulars."""
-    found = [each for piece in corpus.pieces(number) for each in _PARTICULARS.findall(piece.text)]
-    return [each for each in found if not each.isdigit()] if corpus.columns.is_routine(number) else found
+    return [found for piece in corpus.pieces(number) for found in _PARTICULARS.findall(piece.text)]

@@ -8,6 +8,7 @@ from rawrag.recall import signals
 from rawrag.recall.shortlist import Shortlist
 
 UNLIKELY = 1e-4
+SUREST = 3  # as a logit, that no memory is needed: however general a question sounds, the history may answer it
 
 
 def outlook(s: Shortlist) -> dict[str, float]:
@@ -17,7 +18,7 @@ def outlook(s: Shortlist) -> dict[str, float]:
     none = math.log((kinds["none"] + UNLIKELY) / (1 - kinds["none"] + UNLIKELY))
     found = {
         **{f"is_{kind}": kinds[kind] for kind in ("none", "task", "answer", "recap")},
-        "none_odds": none / 3,
+        "none_odds": min(none, SUREST) / 3,
         "answer_odds": math.log(kinds["answer"] + 0.01) / 3,
         "leans": query.leans,
         "names_someone": bool(query.people),
@@ -31,6 +32,9 @@ def outlook(s: Shortlist) -> dict[str, float]:
         "told_closeness": 4 * (closeness * tells).max() - 2,
         "told_share": (share * tells).max(),
         "told_in_full": (share * tells).max() > 0.95,
+        "told_closely": max(4 * (closeness * tells).max() - 2, 0),
+        "told_mostly": max(2 * (share * tells).max() - 1, 0),
+        "small_history": max(3 - math.log(s.corpus.size), 0) / 3,
         "only_user": s.by_user.all(),
         "only_others": not s.by_user.any(),
         "always": 1,

@@ -45,8 +45,9 @@ def offers(corpus: Corpus, numbers: Ints, whole: Floats, alone: Floats) -> Offer
 def stretches(corpus: Corpus, offered: Offers) -> list[range]:
     """For each, the passages that come: with a whole one, as many of its message as the reach allows."""
     columns, centres = corpus.columns, offered.passages
+    messages = columns.message_starts.searchsorted(centres, "right") - 1
     firsts = np.where(offered.whole, columns.first[centres], centres)
-    ends = np.where(offered.whole, columns.message_ends[columns.message_starts.searchsorted(firsts)], centres + 1)
+    ends = np.where(offered.whole, columns.message_ends[messages], centres + 1)
     found = list(map(range, firsts.tolist(), ends.tolist()))
     for at in np.flatnonzero(columns.stop[ends - 1] - columns.start[firsts] > REACH).tolist():
         found[at] = _within_reach(corpus, centres.item(at), found[at])

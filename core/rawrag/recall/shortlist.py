@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rawrag.index.columns import Ints, Mask
+from rawrag.index.postings import spread
 from rawrag.models.vectors import Floats
 from rawrag.recall.matches import FEW_PASSAGES, Matches, best, share_of_best
 
 OF_THE_USER, OF_OTHERS, OF_FACTS = 240, 64, 96
+OWN, PROMPT, REPLY = range(3)
 NOTABLE = 768  # passages, among which the facts that a task rests on are sought
 
 
@@ -44,24 +46,23 @@ class Shortlist:
         """How like each is to the facts that the query rests on, in deviations above the user's usual fact."""
         if self.query.needs is None:
             return np.zeros(len(self), np.float32)
-        mean, spread = self._usual_need
-        values: Floats = (self.corpus.products(self.numbers, self.query.needs) - mean) / spread * self.embedded
+        mean, deviation = self._usual_need
+        values: Floats = (self.corpus.products(self.numbers, self.query.needs) - mean) / deviation * self.embedded
         return values
 
     @cached_property
-    def message_cosines(self) -> tuple[Floats, Floats]:
+    def message_cosines(self) -> list[Floats]:
         return self.over_messages(np.maximum, self.matches.cosine)
 
     @cached_property
     def message_keywords(self) -> list[Floats]:
-        held = self.over_messages(np.bitwise_or, self.matches.held)
-        return [share_of_best(self.matches.weight_of(each)) for each in held]
+        held = np.concatenate(self.over_messages(np.bitwise_or, self.matches.held))
+        return list(share_of_best(self.matches.weight_of(held)).reshape(-1, len(self)))
 
-    def over_messages(self, combine: np.ufunc, values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        """All passages' values, combined over each one's message, and over the message before that."""
-        combined = np.append(combine.reduceat(values[: self.corpus.size], self.columns.message_starts), values[:1] * 0)
-        own, before = self._messages
-        return combined[own], combined[before]
+    def over_messages(self, combine: np.ufunc, values: NDArray[Any]) -> list[NDArray[Any]]:
+        """All passages' values, combined over each one's OWN message, its PROMPT, and the REPLY to it."""
+        passages, starts, which = self._messages
+        return list(np.append(combine.reduceat(values[passages], starts), values[:1] * 0)[which])
 
     def over_sittings(self, combine: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         """The same over that day of its session."""
@@ -75,9 +76,16 @@ class Shortlist:
         return np.flatnonzero((self.matches.cosine[:-1] > 1) | (self.matches.held[:-1] > 0))
 
     @cached_property
-    def _messages(self) -> tuple[Ints, Ints]:
-        starts = self.columns.message_starts
-        return starts.searchsorted(self.first), starts.searchsorted(self.prompt, "right") - 1
+    def _messages(self) -> tuple[Ints, Ints, Ints]:
+        """The passages of those messages, where each message begins among them, and which is whose."""
+        starts, ends = self.columns.message_starts, self.columns.message_ends
+        own = starts.searchsorted(self.first)
+        neighbours = np.array([self.prompt, self.columns.next[ends[own] - 1]])
+        wanted = np.vstack([own, starts.searchsorted(neighbours, "right") - 1])
+        distinct = np.unique(wanted[wanted >= 0])
+        counts = ends[distinct] - starts[distinct]
+        which = np.where(wanted < 0, -1, distinct.searchsorted(wanted))
+        return spread(starts[distinct], counts)[1], counts.cumsum() - counts, which
 
     def _likely_facts(self, own: Ints) -> Ints:
         own = own[self.columns.embedded[own]]
@@ -89,16 +97,18 @@ class Shortlist:
         # A short history's mean and spread lean on those of unrelated text.
         count, usual = len(products), float(np.sqrt(np.vecdot(self.query.needs, self.query.needs) / self.corpus.width))
         mean = float(products.sum()) / count
-        spread = ((float(np.square(products - mean).sum()) + FEW_PASSAGES * usual**2) / (count + FEW_PASSAGES)) ** 0.5
-        self._usual_need = mean, spread
-        return own[notable[best(products / spread + lasting[notable], OF_FACTS)]]
+        deviation = (
+            (float(np.square(products - mean).sum()) + FEW_PASSAGES * usual**2) / (count + FEW_PASSAGES)
+        ) ** 0.5
+        self._usual_need = mean, deviation
+        return own[notable[best(products / deviation + lasting[notable], OF_FACTS)]]
 
 
 def _rough_score(matches: Matches) -> Floats:
     """A passage's own match, and some of its neighbours'."""
     own = matches.cosine + 3 * matches.bm25
     before, after = own[matches.columns.previous], own[matches.corpus.columns.next]
-    score: Floats = own[:-1] + 0.5 * np.maximum(before, after) - matches.columns.log_copies
+    score: Floats = own[:-1] + 0.5 * np.maximum(before, after) - 2 * matches.columns.routine
     for in_time in (matches.in_period, matches.about_period):
         if in_time is not None:
             score += 3 * in_time.astype(np.float32)

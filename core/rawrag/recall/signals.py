@@ -10,7 +10,7 @@ from rawrag.index.columns import Ints
 from rawrag.models.vectors import Floats
 from rawrag.policy import DAY
 from rawrag.recall.matches import best, share_of_best
-from rawrag.recall.shortlist import Shortlist
+from rawrag.recall.shortlist import OWN, PROMPT, REPLY, Shortlist
 from rawrag.text import dates
 from rawrag.text.gist import gist
 from rawrag.text.keywords import FIRST_PERSON, QUESTION, names
@@ -53,7 +53,9 @@ def very_close(s: Shortlist) -> Values:
 @signal
 def echo(s: Shortlist) -> Values:
     """It all but repeats the query: the same task from another day, and not a fact that the task needs."""
-    return _echo(s, s.numbers)
+    tells = np.maximum(*(s.corpus.likelihood(tag, s.numbers) for tag in ("fact", "event")))
+    values: Values = _echo(s, s.numbers) * (1 - tells) * s.by_user
+    return values
 
 
 @signal
@@ -117,23 +119,42 @@ def same_name(s: Shortlist) -> Values | None:
 
 @signal
 def message_cosine(s: Shortlist) -> Values:
-    return s.message_cosines[0]
+    return s.message_cosines[OWN]
 
 
 @signal
 def prompt_cosine(s: Shortlist) -> Values:
     """The best match in the message that it follows."""
-    return s.message_cosines[1]
+    return s.message_cosines[PROMPT]
 
 
 @signal
 def message_keywords(s: Shortlist) -> Values:
-    return s.message_keywords[0]
+    return s.message_keywords[OWN]
 
 
 @signal
 def prompt_keywords(s: Shortlist) -> Values:
-    return s.message_keywords[1]
+    return s.message_keywords[PROMPT]
+
+
+@signal
+def reply_cosine(s: Shortlist) -> Values:
+    """The best match in the message that follows it."""
+    return s.message_cosines[REPLY]
+
+
+@signal
+def reply_keywords(s: Shortlist) -> Values:
+    return s.message_keywords[REPLY]
+
+
+@signal
+def whole_cosine(s: Shortlist) -> Values:
+    """About what the vector of its whole message would give."""
+    counts = s.over_messages(np.add, s.columns.terms)[OWN] / np.maximum(s.columns.terms[s.numbers], 1)
+    values: Values = s.over_messages(np.add, s.matches.cosine)[OWN] / counts.clip(1) ** 0.75
+    return values
 
 
 @signal
@@ -235,7 +256,14 @@ def change(s: Shortlist) -> Values:
 
 @signal
 def instruction(s: Shortlist) -> Values:
+    """It comes among the standing instructions anyway."""
     return s.corpus.likelihood("instruction", s.numbers)
+
+
+@signal
+def wish(s: Shortlist) -> Values:
+    """It may be an instruction, if not surely enough to stand."""
+    return _tag(s, "instruction").clip(max=1)
 
 
 @signal
@@ -247,7 +275,7 @@ def pasted(s: Shortlist) -> Values:
 @signal
 def routine(s: Shortlist) -> Values:
     """It has been said many times in the same words, as a scheduled prompt or a header is."""
-    return s.columns.log_copies[s.numbers]
+    return s.columns.routine[s.numbers]
 
 
 @signal
@@ -258,7 +286,7 @@ def length(s: Shortlist) -> Values:
 @signal
 def message_length(s: Shortlist) -> Values:
     """A long message gets no advantage from its many passages."""
-    return _log(s.over_messages(np.add, s.columns.terms)[0]) - 4
+    return _log(s.over_messages(np.add, s.columns.terms)[OWN]) - 4
 
 
 @signal
@@ -316,7 +344,8 @@ def long_question(s: Shortlist) -> Values:
 
 def _echo(s: Shortlist, numbers: Ints) -> Values:
     closeness: Floats = s.matches.cosine[numbers] * s.matches.to_closeness
-    return ((closeness - ECHO_FROM) / (ECHO_FULL - ECHO_FROM)).clip(0, 1)
+    values: Values = np.interp(closeness, (ECHO_FROM, ECHO_FULL), (0, 1))
+    return values
 
 
 def _tag(s: Shortlist, name: str) -> Values:

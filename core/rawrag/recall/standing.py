@@ -15,7 +15,8 @@ from rawrag.text.roles import CUSTOM_INSTRUCTIONS, MCP_SESSION
 from rawrag.write.tagging import STEPS
 
 MOST_INSTRUCTIONS = 40
-MAYBE, SURELY = 0.2, 0.6  # an instruction
+MAYBE, SURELY = 0.25, 0.8  # an instruction
+USUAL_HISTORY, LONG_HISTORY = 250, 2000  # passages of the user's
 REVISED = 0.15  # an instruction that was revoked does more harm than one too many
 LASTING = 0.5
 _AT_ONCE = 128
@@ -31,7 +32,9 @@ def pins(corpus: Corpus) -> Iterator[Candidate]:
 def instructions(corpus: Corpus, user_id: str, agent_id: str | None) -> dict[int, float]:
     """Their passages and chances. The newest of the sure ones come first, since a later one overrides an earlier."""
     own = _own(corpus, user_id)
-    chances = np.where(corpus.columns.imported[own], 1, corpus.likelihood("instruction", own))
+    # A long history has hardly more instructions than a usual one, but more that is mistaken for them.
+    doubt = min(max(len(own), USUAL_HISTORY), LONG_HISTORY) / USUAL_HISTORY
+    chances = np.where(corpus.columns.imported[own], 1, 1 / (1 + doubt * np.exp(-corpus.logit("instruction", own))))
     own, chances = own[chances >= MAYBE], chances[chances >= MAYBE]
     order = np.lexsort((own, corpus.columns.time[own], np.minimum(chances, SURELY)))[::-1]
     found: dict[int, tuple[int, float]] = {}  # by wording, so that one that was repeated comes once
@@ -82,7 +85,7 @@ def _is_given(corpus: Corpus, number: int, agent_id: str | None) -> bool:
         return False
     if record.session_id == MCP_SESSION or record.agent_id not in ("", agent_id):
         return False
-    return not (corpus.columns.is_routine(number) or (record.name and _is_between_people(corpus, number)))
+    return not (corpus.columns.routine[number] > 1 or (record.name and _is_between_people(corpus, number)))
 
 
 def _is_between_people(corpus: Corpus, number: int) -> bool:

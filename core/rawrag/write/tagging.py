@@ -21,7 +21,7 @@ _PACK = struct.Struct(f"<{len(TAGS)}b4i").pack
 _LOWEST = -127
 UNTAGGED = _PACK(*[_LOWEST] * len(TAGS), 0, 0, 0, 0)
 
-SPAN = 14  # tokens: a long sentence has the tags of its most telling stretch
+SPAN = 12  # tokens: a long sentence has the tags of its most telling stretch
 BLOCK, LEAD = 16_000, 1000  # characters that are read at once, and those before them that are read for context
 LEAST_PASTED, SURELY_PASTED = 5, 1.0  # tokens in a row, and their mean logit
 
