@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import dense_lives, histories
+from benchmarks import dense_lives, histories, task_set
 from rawrag.evaluation.readers import ikat
 from rawrag.models.tagger import KINDS
 from rawrag.text.sentences import sentences
@@ -63,7 +63,8 @@ def written_messages(data: Path, chance: random.Random) -> list[Said]:
     return [
         *_of_lives(),
         *_sentences(),
-        *_of_facts(chance, 450),
+        *_of_facts(chance, 400),
+        *(Said(((each[3], OF_CHANGE["fact"]),)) for each in chance.sample(facts(), 500)),
         *_of_memorycode(data, chance),
         *chance.sample(_of_memora(data), 700),
         *chance.sample(_of_long_chats(data), 250),
@@ -73,8 +74,45 @@ def written_messages(data: Path, chance: random.Random) -> list[Said]:
 def messages(data: Path, chance: random.Random) -> list[Said]:
     written = written_messages(data, chance)
     single = [each for each in written if each.fold == ALWAYS]
-    single += 2 * [each for each in single if each.parts[0][1].startswith("1")]  # instructions matter most
-    return [*written, *_composed(single, _of_long_chats(data), chance)]
+    single += [each for each in single if each.parts[0][1].startswith("1")]  # instructions matter most
+    return [*written, *_composed(single, _of_long_chats(data), chance), *_of_diaries(chance)]
+
+
+@functools.cache
+def ordinary(data: Path) -> list[Said]:
+    """Far more of users' own words than can be trained on. None is an instruction, though some look like one."""
+    asked = [
+        dense_lives.turns(line)[-1]["content"]
+        for name in ("task", "follow-up", "answer")
+        for line in lines(f"queries/{name}")
+    ]
+    in_memora = [
+        Said(((message["content"], NO_INSTRUCTION),), fold_of(case.name))
+        for case in open_set(data, "memora")
+        for message in histories.in_order(case)
+        if message["role"] == "user"
+    ]
+    remarks = [Said(((text, NO_INSTRUCTION),)) for text in [*asked, *(text for each in facts() for text in each[1::3])]]
+    return [*_of_long_chats(data), *in_memora, *(each for each in remarks if "\n" not in each.text)]
+
+
+def _of_diaries(chance: random.Random) -> Iterator[Said]:
+    """Long accounts of a day, in paragraphs, with a fact or a change dropped in."""
+    for file in sorted(task_set.FOLDERS["fit"].glob("lives/*.txt")):
+        told = [
+            each
+            for each in json.loads((file.parents[1] / f"{file.stem}.json").read_bytes())["facts"]
+            if each.get("said_by") != "assistant"
+        ]
+        asides = [(each["user"], "010?0") for each in told]
+        asides += [(each["change"]["user"], OF_CHANGE["fact"]) for each in told if each.get("change")]
+        for entry in chance.sample(file.read_text("utf-8").strip().split("\n\n")[1:], 24):
+            parts = [(entry[start:stop], "0?0?0") for start, stop in sentences(entry)]
+            fact, *_, change, _ = chance.choice(facts())
+            for text, label in (chance.choice(asides), chance.choice([(fact, "010?0"), (change, OF_CHANGE["fact"])])):
+                parts.insert(chance.randrange(len(parts)), (f"{text} ", label))
+            broken = ((text + "\n\n" * (chance.random() < 0.2), label) for text, label in parts)
+            yield Said(tuple(broken), fold_of(f"{file.stem}-own life"))
 
 
 def turns(data: Path, chance: random.Random) -> list[Turn]:

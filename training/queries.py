@@ -1,5 +1,6 @@
 """The histories and labelled queries that the ranking is fitted on."""
 
+import itertools
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,6 +25,7 @@ SAY = {
     "lives, by date": 0.5,
     "short lives": 0.7,
     "short lives, unembedded": 0.2,
+    "replies": 0.7,
     "notes": 0.7,
     "notes, unembedded": 0.3,
     "tasks": 1,
@@ -52,8 +54,9 @@ def sets(data: Path) -> dict[str, tuple[Sequence[Case], Options]]:
         "lives": cases,
         "lives, of two people": list(_in_pairs(cases, chance)),
         "lives, searched": [_searched(life, chance) for life in lives],
-        "lives, by date": [_by_date(life, chance) for life in lives],
+        "lives, by date": [_by_date(life, random.Random(life.case.name)) for life in lives],
         "short lives": [_shortened(case, chance) for case in cases for _ in range(2)],
+        "replies": [_replies(case, random.Random(case.name)) for case in cases],
         "notes": [_notes(life, chance) for life in lives],
         "tasks": [case for layout in ("apart", "asked before", "own life") for case in layouts[layout]],
         "tips": task_set.read_advised(data / histories.PATHS["longmemeval"])[::2],
@@ -64,7 +67,9 @@ def sets(data: Path) -> dict[str, tuple[Sequence[Case], Options]]:
         "answers": answer_set.with_questions("fit", "longmemeval", histories.read(data, "longmemeval")),
         "faquad": sample(open_set(data, "faquad"), 200),
         "written turns": list(
-            _written_turns([*cases, *open_set(data, "memora"), *open_set(data, "longmemeval")], chance)
+            _written_turns(
+                [*cases, *layouts["own life"], *open_set(data, "memora"), *open_set(data, "longmemeval")], chance
+            )
         ),
     }
     return {name: (each, Options()) for name, each in plain.items()} | {
@@ -76,14 +81,16 @@ def sets(data: Path) -> dict[str, tuple[Sequence[Case], Options]]:
 
 
 def with_changes() -> Iterator[tuple[Case, list[Evidence]]]:
-    """Histories of every size, each with all of its changes."""
+    """Histories of every size, each with its facts and all of their changes."""
     chance = random.Random(0)
     for life in dense_lives.read("fit"):
-        yield life.case, [mark.evidence for mark in life.marks if mark.evidence.replaces]
+        yield life.case, [mark.evidence for mark in life.marks]
+    for case in task_set.read_own_lives("fit"):
+        yield case, [each for question in case.questions for each in question.evidence]
     pairs = {name: [line.split(" | ") for line in lines(f"sentences/{name}")] for name in ("corrections", "additions")}
-    for number in range(150):
+    for number in range(70):
         told = []  # the day, the text, and the text that it changes
-        for fact, *_, change, remark in chance.sample(facts(), chance.choice([1, 2, 4, 8, 16])):
+        for fact, *_, change, remark in chance.sample(facts(), chance.choice([1, 1, 2, 4, 8])):
             day, later = chance.randrange(100), chance.choice([(change, fact), (remark, None), (remark, None)])
             told += [(day, fact, None), (day + chance.randint(1, 100), *later)]
         kind, day = chance.choice(list(pairs)), chance.randrange(200)
@@ -99,7 +106,7 @@ def with_changes() -> Iterator[tuple[Case, list[Evidence]]]:
                 message = {"id": f"{role} {text}", "role": role, "content": content}
                 sessions.setdefault(str(day), []).append(message | {"created_at": UNDATED + timedelta(day)})
         said = {message["content"]: Evidence.of(message) for message in by_id(sessions).values()}
-        changes = [replace(said[text], replaces=(said[old],)) for _, text, old in told if old]
+        changes = [replace(said[text], replaces=(said[old],) if old else ()) for _, text, old in told]
         yield Case(f"changes {number}", sessions, []), changes
 
 
@@ -145,8 +152,8 @@ def _by_date(life: dense_lives.Life, chance: random.Random) -> Case:
         day = said[question.evidence[0].id]["created_at"]
         when = chance.choice([f"in {day:%B}", f"on {day.day} {day:%B %Y}", f"in {day:%B %Y}"])
         questions.append(replace(question, text=f"{question.text.rstrip('?')} {when}?"))
-    for number, session in enumerate(chance.sample(list(sessions.values()), 6)):
-        told, ahead = session[0]["created_at"], chance.randint(1, 6)
+    for number, session in enumerate(chance.sample(list(sessions.values()), 8)):
+        told, ahead = session[0]["created_at"], chance.choice([1, 1, 1, 2, 3, 4, 5, 6])
         day = told + timedelta(ahead)
         when = chance.choice(
             ["Tomorrow" if ahead == 1 else f"In {ahead} days", f"On {day:%A}", f"On {day.day} {day:%B}"]
@@ -156,7 +163,7 @@ def _by_date(life: dense_lives.Life, chance: random.Random) -> Case:
         asked, days_after = chance.choice([line.split(" | ") for line in lines("queries/of-a-day")])
         text, now = asked.replace("@", f"{day.day} {day:%B}"), day + timedelta(int(days_after))
         questions.append(Question(text, "date", "", now, (Evidence.of(session[-1]),)))
-    return Case(f"{life.case.name}/dated", sessions, questions)
+    return Case(f"{life.case.name}/by date", sessions, questions)
 
 
 def _shortened(case: Case, chance: random.Random) -> Case:
@@ -167,6 +174,23 @@ def _shortened(case: Case, chance: random.Random) -> Case:
     alone = [replace(each, evidence=tuple(replace(e, replaces=()) for e in each.evidence)) for each in questions]
     idle = chance.sample([each for each in case.questions if not each.evidence], 2)
     return Case(f"{case.name}/{chance.random()}", {id: each for id, each in kept.items() if each}, alone + idle)
+
+
+def _replies(case: Case, chance: random.Random) -> Case:
+    """The same question as before, or its main words, which needs the answer that it got."""
+    sessions = chance.sample(list(case.messages.items()), chance.choice([2, 6, len(case.messages)]))
+    exchanges = [pair for _, session in sessions for pair in itertools.pairwise(session) if pair[0]["role"] == "user"]
+    asked = [
+        (before["content"].rpartition(". ")[2], reply) for before, reply in exchanges if "?" in before["content"][-2:]
+    ]
+    asked = [(text, reply) for text, reply in asked if len(text) > 25]
+    questions = [
+        Question(
+            chance.choice([text, keywords_of(text, chance)]), "search", "", case.questions[0].now, (Evidence.of(reply),)
+        )
+        for text, reply in chance.sample(asked, min(len(asked), 8))
+    ]
+    return Case(f"{case.name}/replies", dict(sorted(sessions, key=lambda each: each[1][0]["created_at"])), questions)
 
 
 def _notes(life: dense_lives.Life, chance: random.Random) -> Case:
@@ -198,7 +222,8 @@ def _written_turns(cases: Sequence[Case], chance: random.Random) -> Iterator[Cas
         for name in ("none", "long-none", "task", "follow-up", "new-subject")
         for line in lines(f"queries/{name}")
     ]
-    for name, line in [*written, *(("none", gibberish(chance)) for _ in range(30))]:
+    brief = [(name, line) for name, line in written if name == "none" and len(line) <= 30]  # which match by chance
+    for name, line in [*written, *brief, *(("none", gibberish(chance)) for _ in range(30))]:
         case = chance.choice([each for each in cases if fold_of(each.name) == fold_of(line)])
         *earlier, last = dense_lives.turns(line)
         asked[case.name].append(

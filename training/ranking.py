@@ -29,7 +29,7 @@ from training.sources import fold_of
 _OF_THE_USER = {"fact", "event", "change", "instruction", "wish", "question", "first_person", "long_question"}
 _OF_A_SUBJECT = {"nearby_keywords", "session_coverage", "session_cosine", "session_keywords", "next_cosine", "overlap"}
 _OF_ANY_MATCH = {"cosine", "keywords", "coverage", "share_of_query", "message_cosine", "message_keywords"}
-_OF_WHO_AND_WHEN = {"other_speaker", "same_name", "in_period", "about_period"}
+_OF_WHO_AND_WHEN = {"other_speaker", "same_name", "in_period", "about_period", "of_another_time"}
 USED = {
     "conversation": SIGNALS.keys() - {"needed", "age", "change", "wish", "prompt_echo"},
     "answer": SIGNALS.keys()
@@ -137,8 +137,10 @@ def _example(shortlist: Shortlist, needed: Sequence[Evidence]) -> Iterator[Examp
 
 
 def _changed(corpus: Corpus, marked: Sequence[Evidence]) -> Iterator[Changed]:
-    """All of the user's passages, of which the marks say which were changed."""
-    changes, facts = Changes(corpus, {}), np.flatnonzero(corpus.columns.by_user)
+    """What is marked, and a few other passages: it is for likely facts that a change is sought."""
+    held = [_holding(corpus, version)[0] for each in marked for version in (each, *each.replaces)]
+    changes, facts = Changes(corpus, {}), np.unique(np.concatenate([*held, np.arange(0, corpus.size, 8)]))
+    facts = facts[corpus.columns.by_user[facts]]
     changed_by = {
         number: _holding(corpus, each)[0]
         for each in marked

@@ -20,6 +20,7 @@ def lines(name: str) -> list[str]:
     return [line for line in (DATA / f"{name}.txt").read_text("utf-8").splitlines() if line.strip()]
 
 
+@functools.cache
 def facts() -> list[list[str]]:
     """A fact, a plain and a hidden task that need it, a change to it, and a remark."""
     return [line.split(" | ") for file in sorted(DATA.glob("facts/*.txt")) for line in lines(f"facts/{file.stem}")]

@@ -15,14 +15,15 @@ from transformers import AutoModel
 from rawrag.models import DEFAULT_EMBEDDER, graph
 from rawrag.models.hub import ModelFiles
 from rawrag.models.int8 import REVISIONS
-from rawrag.models.tagger import KINDS, TAGS, encode, windows
+from rawrag.models.tagger import KINDS, TAGS, WINDOW, encode, windows
 from training import examples
 
 LAYERS, NEURONS, WORD_WIDTH = 3, 768, 256  # of the embedder's 6, 1,536 and 384
 EPOCHS, BATCH_TOKENS, RATE = 3, 640, 3e-4
 DROPOUT, MASKED, CARELESS, DICTATED = 0.1, 0.05, 0.15, 0.08
-TURN_WEIGHT = 0.3
-TAG_WEIGHTS = torch.tensor([2.0, 1, 1.5, 0.5, 1])  # of the tagger's TAGS, and last of "pasted"
+WARM_UP, TURN_WEIGHT = 0.08, 0.3
+TRIED, MISTAKEN = 9000, 600  # ordinary messages in each epoch, and those of them that are trained on
+TAG_WEIGHTS = torch.tensor([1.5, 1, 1.5, 0.5, 1])  # of the tagger's TAGS, and last of "pasted"
 
 
 class Network(nn.Module):
@@ -66,30 +67,42 @@ def train(data: Path, left_out: int | None, folder: Path) -> None:
     torch.manual_seed(0)
     chance = random.Random(0)
     network = Network([each.text for each in chance.sample(examples.written_messages(data, chance), 400)])
-    batches = []
-    for _ in range(EPOCHS):
-        said, turns = (
-            [each for each in source(data, chance) if each.fold != left_out]
-            for source in (examples.messages, examples.turns)
+    parameters = [each for each in network.parameters() if each.requires_grad]
+    optimiser, mistaken = torch.optim.AdamW(parameters, RATE, fused=True), []
+    epochs = EPOCHS + (left_out is None)  # the others only show the ranking what a tagger's mistakes look like
+    for epoch in range(epochs):
+        said, turns, ordinary = (
+            [each for each in source if each.fold != left_out]
+            for source in (examples.messages(data, chance), examples.turns(data, chance), examples.ordinary(data))
         )
-        epoch = [
-            *_batches([window for each in said for window in _of_message(each, network.tokenizer, chance)]),
+        if epoch:
+            mistaken = mistaken[: MISTAKEN // 2] + _most_mistaken(
+                network, chance.sample(ordinary, min(len(ordinary), TRIED))
+            )
+        batches = [
+            *_batches([window for each in said + mistaken for window in _of_message(each, network.tokenizer, chance)]),
             *_batches([_of_turn(each, network.tokenizer, chance) for each in turns]),
         ]
-        batches += chance.sample(epoch, len(epoch))
-    parameters = [each for each in network.parameters() if each.requires_grad]
-    optimiser = torch.optim.AdamW(parameters, RATE, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, RATE, len(batches), pct_start=0.1, anneal_strategy="linear"
-    )
-    for ids, labels in batches:
-        of_words, of_turns = network(ids)
-        optimiser.zero_grad()
-        (_word_loss(of_words, labels) if labels.ndim == 3 else TURN_WEIGHT * turn_loss(of_turns, labels)).backward()
-        nn.utils.clip_grad_norm_(parameters, 1)
-        optimiser.step()
-        schedule.step()
+        for at, (ids, labels) in enumerate(chance.sample(batches, len(batches)), 1):
+            done = (epoch + at / len(batches)) / epochs
+            optimiser.param_groups[0]["lr"] = RATE * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+            of_words, of_turns = network(ids)
+            optimiser.zero_grad()
+            (_word_loss(of_words, labels) if labels.ndim == 3 else TURN_WEIGHT * turn_loss(of_turns, labels)).backward()
+            nn.utils.clip_grad_norm_(parameters, 1)
+            optimiser.step()
     _save(network, folder)
+
+
+@torch.no_grad()
+def _most_mistaken(network: Network, ordinary: list[examples.Said]) -> list[examples.Said]:
+    """Those that it most takes for an instruction, or for pasted."""
+    encoded = [(encode(each.text, network.tokenizer)[1][:WINDOW], [number]) for number, each in enumerate(ordinary)]
+    scores = torch.zeros(len(ordinary))
+    for ids, numbers in _batches(encoded):
+        logits = network(ids)[0][..., [0, -1]].amax(2).masked_fill(ids < 0, -10)
+        scores[numbers[:, 0]] = logits.topk(min(8, ids.shape[1])).values.mean(1)
+    return [ordinary[number] for number in scores.topk(MISTAKEN).indices]
 
 
 def known_loss(logits, labels):

@@ -35,7 +35,7 @@ def test_nothing_but_empty_messages_gives_nothing(memory, content):
 @pytest.mark.parametrize("content", ["...", "🙂", "a <|endoftext|> b", "half \ud83d pair", "nul \0 byte", "\u200b"])
 def test_odd_text_is_stored_and_found(memory, content):
     tell(memory, content)
-    context = recall(memory, f"find {content}")
+    context = recall(memory, f"find {content}", min_score=0)
     assert len(context.hits) == 1
     assert b"\0" not in context.text.encode()
 

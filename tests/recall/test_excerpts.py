@@ -87,13 +87,13 @@ def test_the_tags_of_another_template_are_neutralised_too():
 )
 def test_harmless_text_is_untouched(memory, text):
     tell(memory, text, role="assistant", embed=False)
-    assert excerpts(recall(memory, text)) == f"[2026-06-16]\nassistant: {text}"
+    assert excerpts(recall(memory, text, min_score=0)) == f"[2026-06-16]\nassistant: {text}"
 
 
 @seeded(150)
 @given(
     text=texts.filter(lambda text: text.strip() and len(text) < 900 and "QUJD" not in text),
-    role=st.sampled_from(["user", "tool"]),
+    role=st.sampled_from(["assistant", "tool"]),
 )
 def test_stored_text_forges_nothing_and_is_otherwise_word_for_word(text, role):
     with Memory(":memory:") as memory:

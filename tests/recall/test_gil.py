@@ -18,7 +18,7 @@ def test_recalls_side_by_side_give_what_they_give_alone(memory):
 def test_a_turn_that_never_ends_holds_nobody_up_for_ever(memory):
     chatter(memory)
     with gil.turn(wanted=True):
-        assert "tides" in recall(memory, "tides").text
+        assert "tides" in recall(memory, "tides", min_score=0).text
 
 
 def test_an_error_ends_a_turn():

@@ -70,13 +70,13 @@ def test_smaller_windows_overlap_in_hits_but_not_in_the_text():
 def test_the_reranker_sees_only_the_candidates(preset):
     with Memory(":memory:", preset=replace(preset, candidates=5), reranker=(reranker := Counting())) as memory:
         chatter(memory)
-        recall(memory, "What causes the tides?")
+        recall(memory, "What causes the tides?", min_score=0)
     assert reranker.seen == 5
 
 
 def test_keep_limits_the_default_ranking_too(memory):
     chatter(memory)
-    assert len(recall(memory, "What causes the tides?", preset=replace(Preset(), keep=3)).hits) <= 3
+    assert 0 < len(recall(memory, "What causes the tides?", min_score=0, preset=replace(Preset(), keep=3)).hits) <= 3
 
 
 def test_any_one_signal_can_be_left_out(memory):

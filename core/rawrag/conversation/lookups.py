@@ -10,6 +10,7 @@ from rawrag.conversation.settings import Scope, Settings
 from rawrag.conversation.thread import ThreadMessage
 from rawrag.memory import Memory
 from rawrag.messages import OURS, check_count
+from rawrag.recall.ranking import SEARCH_FLOOR
 from rawrag.store.log import StoredMessage
 from rawrag.text.digests import fingerprint
 from rawrag.text.gist import gist
@@ -51,12 +52,13 @@ def best_hits(
 ) -> list[Hit]:
     """The best `k`, however unlikely unless `fill` is False; or with no `k`, the likely ones that fit the budget."""
     k = None if k is None else check_count(k, "k")
+    floor = SEARCH_FLOOR if settings.min_score is None else settings.min_score
     with settings.outages():
         hits = settings.memory.recall(
             gist(query, QUERY_CHARACTERS) if isinstance(query, str) else query,
             user_id=user_id,
             max_tokens=settings.max_tokens or (k and max(2000, 400 * k)),
-            min_score=0 if k and fill else settings.min_score,
+            min_score=0 if k and fill else floor,
             for_agent=settings.agent_id,
             now=settings.now(),
             shared=settings.shared,

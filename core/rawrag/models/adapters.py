@@ -31,7 +31,7 @@ class Adapter(NamedTuple):
 
     def blend(self, of_words: Floats, of_vector: Floats, english: float) -> Floats:
         """The tagger knows little but English, so elsewhere a multilingual embedder has the say."""
-        trust = (1 - VECTORS_SAY) * (min(max(2.5 * english - 1.25, 0.3), 1) if self.multilingual else 1)
+        trust = (1 - VECTORS_SAY) * (min(english**2 / 0.8, 1) if self.multilingual else 1)
         return trust * of_words + (1 - trust) * of_vector
 
 

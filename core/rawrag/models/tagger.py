@@ -22,6 +22,7 @@ KINDS = ("none", "task", "recollection", "answer", "profile", "recap")
 """What a turn needs: nothing; facts that it doesn't name; what was said, by the user or to them; all; a period."""
 
 WINDOW, OPENING = 192, 32  # tokens that are read at once, and the text's first, which say whose words the rest are
+UNREAD = -5.0
 RECENT = 64  # readings: a turn is read as a query, and again as a message
 
 
@@ -66,6 +67,8 @@ class Tagger:
             inputs = {"ids": ids[None, positions], "types": np.zeros((1, len(positions)), np.int64)}
             [logits[positions]], [turn] = self._session.run(None, inputs)
             turns.append(turn)
+        if np.count_nonzero(ids == self._first_foreign) > (len(ids) - 2) / 3:  # a script that it can't read
+            logits[:], turns = UNREAD, [np.zeros_like(turn)]
         foreign = np.count_nonzero(ids >= self._first_foreign) / max(len(ids) - 2, 1)
         reading = Reading(starts[1:-1], logits[1:-1, :-1], logits[1:-1, -1], np.mean(turns, axis=0), 1 - foreign)
         if len(self._recent) >= RECENT:

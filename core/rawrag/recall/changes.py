@@ -14,7 +14,7 @@ from rawrag.recall.corpus import Corpus
 from rawrag.recall.matches import best
 from rawrag.text.keywords import FIRST_HASH
 
-MOST_CHANGES, LEAST_CHANGE = 64, -4.5  # passages that are tried as changes, and the logit of their tag
+MOST_CHANGES, LEAST_CHANGE = 80, -4.5  # passages that are tried as changes, and the logit of their tag
 FEW = 12  # a term that occurs no more often than this ties two passages together
 TIED = 0.4  # from this chance on, the two come together or not at all
 LONGEST_CHAIN = 6

@@ -69,7 +69,7 @@ class Matches:
     def _find_terms(self) -> None:
         """`bm25` is a share of the best. `held` has a bit for each of the query's terms that the passage holds."""
         size = self.corpus.size
-        terms = keywords.search_terms(self.query.text, short_history=size < SHORT_HISTORY)
+        terms = keywords.search_terms(self.query.searched, short_history=size < SHORT_HISTORY)
         missing = self.corpus.frequencies(terms) == 0
         if missing.any() and len(meant := self._meant(terms[missing])):
             terms = np.union1d(terms, meant)

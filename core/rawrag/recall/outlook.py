@@ -8,6 +8,7 @@ from rawrag.recall import signals
 from rawrag.recall.shortlist import Shortlist
 
 UNLIKELY = 1e-4
+BRIEF = 30  # characters, as in a greeting or thanks
 SUREST = 3  # as a logit, that no memory is needed: however general a question sounds, the history may answer it
 
 
@@ -19,6 +20,9 @@ def outlook(s: Shortlist) -> dict[str, float]:
     found = {
         **{f"is_{kind}": kinds[kind] for kind in ("none", "task", "answer", "recap")},
         "none_odds": min(none, SUREST) / 3,
+        "surely_none": max(none - SUREST, 0) / 3,
+        "brief_none": kinds["none"] * (len(query.text) <= BRIEF),
+        "told_weight": min((share * tells).max() * s.matches.query_weight, 20) / 10,
         "answer_odds": math.log(kinds["answer"] + 0.01) / 3,
         "leans": query.leans,
         "names_someone": bool(query.people),

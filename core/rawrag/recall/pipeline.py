@@ -115,32 +115,34 @@ def _found(query: Query | None, corpus: Corpus, request: Request) -> _Found:
             return _Found()
         windows = nearest.nearest(query, corpus, preset.candidates)
         windows = reranking.reranked(query, windows, reranker) if reranker else windows
-        return _adjusted(iter(windows), query, corpus, request)
-    if not query or not (among := _in_scope(query, corpus)).allowed.any():
-        return _without_ranking(corpus, request, with_facts=False)
+        return _adjusted(_Found((), windows), query, corpus, request)
+    if not query:
+        return _without_ranking(corpus, request)
+    if not (among := _in_scope(query, corpus)).allowed.any():
+        return _adjusted(_without_ranking(corpus, request), query, corpus, request)
     ranking = Ranking(query, among, preset.weights)
     floor = ranking.default_floor if request.min_score is None else request.min_score
-    if (wants_profile := query.kinds["profile"] > SURE_OF_KIND) and floor > 0:
+    if (wants_profile := query.kinds["profile"] > SURE_OF_KIND) and request.min_score is None:
         return _without_ranking(corpus, request, with_facts=True)
-    if floor > ranking.fused.gate:
-        return _without_ranking(corpus, request, with_facts=False)
+    if floor > ranking.fused.gate and not wants_profile:
+        return _adjusted(_without_ranking(corpus, request), query, corpus, request)
     if reranker:
         ranking.rerank(reranker, preset.candidates)
     changes = Changes(corpus, preset.weights.get(CHANGE, {}), ranking.shortlist.rough)
     changes.waiting += (given := standing.instructions(corpus, request.user_id, request.for_agent))
     ranked = ranking.candidates(changes, floor, request.explain)
     if wants_profile:
-        ranked = itertools.chain(standing.facts(corpus, changes, request.user_id), ranked)
-    found = _adjusted(ranked, query, corpus, request)
-    return found._replace(instructions=standing.with_revisions(corpus, given, changes, request.for_agent))
+        facts = standing.facts(corpus, changes, request.user_id)
+        ranked = itertools.chain((each for each in facts if each.score >= floor), ranked)
+    instructions = standing.with_revisions(corpus, given, changes, request.for_agent)
+    return _adjusted(_Found(instructions, ranked), query, corpus, request)
 
 
-def _without_ranking(corpus: Corpus, request: Request, with_facts: bool) -> _Found:
+def _without_ranking(corpus: Corpus, request: Request, with_facts: bool = False) -> _Found:
     changes = Changes(corpus, (request.preset.weights or FITTED).get(CHANGE, {}))
     given = standing.instructions(corpus, request.user_id, request.for_agent)
     facts = standing.facts(corpus, changes, request.user_id) if with_facts else ()
-    likely = (each for each in facts if each.score >= (request.min_score or 0))
-    return _Found(standing.with_revisions(corpus, given, changes, request.for_agent), likely)
+    return _Found(standing.with_revisions(corpus, given, changes, request.for_agent), facts)
 
 
 def _in_scope(query: Query, corpus: Corpus) -> Corpus:
@@ -153,16 +155,16 @@ def _in_scope(query: Query, corpus: Corpus) -> Corpus:
     return part
 
 
-def _adjusted(ranked: Iterator[Candidate], query: Query, corpus: Corpus, request: Request) -> _Found:
+def _adjusted(found: _Found, query: Query, corpus: Corpus, request: Request) -> _Found:
     """By the policy, and with what the archive has to add."""
-    fallback = archived.FromArchive([], set())
+    ranked, fallback = iter(found.candidates), archived.FromArchive([], set())
     if not request.include_archived and corpus.columns.archived.any():
         fallback = archived.from_archive(query, corpus, request.regrets)
     if request.weighs_use:
         ranked = usage.reweighed(ranked, request.policy, request.uses.of, instant(request.now))
     if request.regroup:
         ranked = request.regroup(ranked, corpus)
-    return _Found((), itertools.chain(fallback.candidates, ranked), fallback.regretted)
+    return _Found(found.instructions, itertools.chain(fallback.candidates, ranked), fallback.regretted)
 
 
 def _filled(found: _Found, corpus: Corpus, request: Request) -> tuple[Context, list[Candidate]]:

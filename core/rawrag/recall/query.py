@@ -14,10 +14,10 @@ from rawrag.models.tagger import KINDS
 from rawrag.models.vectors import Floats, unit
 from rawrag.recall.corpus import Corpus
 from rawrag.text import dates, keywords
-from rawrag.text.gist import gist
+from rawrag.text.gist import MOST_CHARACTERS, gist
 from rawrag.write.indexer import Indexer
 
-SEARCHED_CHARACTERS = 20_000
+SEARCHED_CHARACTERS, REQUEST_CHARACTERS = 20_000, 200
 EARLIER_TURNS, EARLIER_CHARACTERS = 6, 240
 TYPED_CHARACTERS = 80  # a longer query has enough other words to go by, if one is misspelt
 LEANS = 0.3  # from this probability on, a turn is read with those before it
@@ -49,12 +49,17 @@ class Query:
     @cached_property
     def said_in(self) -> list[dates.Period]:
         """When what it needs was said. In "Book a flight this week", that isn't this week."""
-        return dates.named_periods(gist(self.text), self.now, planning=self.kinds["task"] > 0.5)
+        return dates.named_periods(gist(self.text), self.now, planning=self.kinds["task"] > 0.8)
 
     @cached_property
     def about(self) -> list[dates.Period]:
         """The days that it is about, whenever they were spoken of."""
         return dates.mentioned_periods(gist(self.text), self.now)
+
+    @property
+    def searched(self) -> str:
+        """Its "tomorrow" is another day than that of a message with the same word."""
+        return dates.RELATIVE_DAY.sub("", self.text) if self.about else self.text
 
     @property
     def expected_marks(self) -> int:
@@ -92,8 +97,16 @@ def _read(text: str, indexer: Indexer, embed: Embed) -> _Turn:
     logits = reading.turn
     if (adapter := indexer.adapter) and vector is not None:
         logits = adapter.blend(logits, adapter.turn(vector), reading.english)
-    odds = np.exp(logits.clip(-30, 30))
-    return _Turn(vector, odds[:-1] / odds[:-1].sum(), float(odds[-1] / (1 + odds[-1])))
+    if len(text) > MOST_CHARACTERS:  # the request is at one end, and what is pasted would drown it
+        ends = (text[:REQUEST_CHARACTERS].partition("\n")[0], text[-REQUEST_CHARACTERS:].rpartition("\n")[2])
+        logits = min([logits, *(indexer.tagger.read(end).turn for end in ends)], key=lambda each: _kinds(each)[0])
+    return _Turn(vector, _kinds(logits), float(1 / (1 + np.exp(-logits[-1]))))
+
+
+def _kinds(logits: Floats) -> Floats:
+    odds: Floats = np.exp(logits[:-1] - logits[:-1].max())
+    odds /= odds.sum()
+    return odds
 
 
 def _leaned_on(earlier: Sequence[Message], indexer: Indexer) -> str:

@@ -13,7 +13,7 @@ from rawrag.recall.matches import best, share_of_best
 from rawrag.recall.shortlist import OWN, PROMPT, REPLY, Shortlist
 from rawrag.text import dates
 from rawrag.text.gist import gist
-from rawrag.text.keywords import FIRST_PERSON, QUESTION, names
+from rawrag.text.keywords import FIRST_PERSON, QUESTION, TIME_WORD, names
 
 Values = NDArray[Any]
 V = TypeVar("V", bound=Values | None)
@@ -215,6 +215,15 @@ def in_period(s: Shortlist) -> Values | None:
 @signal
 def about_period(s: Shortlist) -> Values | None:
     return None if s.matches.about_period is None else s.matches.about_period[s.numbers]
+
+
+@signal
+def of_another_time(s: Shortlist) -> Values | None:
+    """It has a word such as "tomorrow", which meant another day."""
+    if (about := about_period(s)) is None:
+        return None
+    values: Values = (s.columns.marks[s.numbers] & TIME_WORD != 0) & (about == 0)
+    return values if (said := in_period(s)) is None else values & ~said
 
 
 @signal

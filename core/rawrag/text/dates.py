@@ -29,6 +29,7 @@ _LATEST = re.compile(
     r"\b(?:last time|latest|most recent(?:ly)?|(?:i|we|you) last|current(?:ly)?|these days)\b", re.IGNORECASE
 )
 
+RELATIVE_DAY = re.compile(r"\b(?:tomorrow|tmrw|today|tonight|yesterday)\b", re.IGNORECASE)
 MONTHS = [names[-1].lower() for names in parser.parserinfo.MONTHS]
 RELATIVE_WORDS = " ".join(["tomorrow tmrw yesterday ago days week weekend month", *_WEEKDAYS])
 """A mention of another day has one of these, or names a month."""
