@@ -46,9 +46,8 @@ def test_search(run, ada, memory):
     assert "white" not in found["text"]
     assert "white" in run("search", "coffee", *ada, "--shared", "bob").out
     for only_second in (["--session", "s2"], ["--after", "2026-03-02"], ["--metadata", '{"day": 2}']):
-        assert [hit["message_ids"] for hit in run("search", "x", *ada, *only_second, "--json").json()["hits"]] == [
-            ["m2"]
-        ]
+        hits = run("search", "x", *ada, *only_second, "--min-score", "0", "--json").json()["hits"]
+        assert [hit["message_ids"] for hit in hits] == [["m2"]]
     signals = run("search", "coffee", *ada, "--explain", "--json").json()["hits"][0]["signals"]
     assert max(signals, key=signals.get) in run("search", "coffee", *ada, "--explain").out
     with memory.database.read() as connection:

@@ -36,7 +36,7 @@ def test_a_later_repeat_renews_the_summary_and_forget_still_reaches_it(memory, i
     prompts = []
     memory.consolidate(llm=lambda prompt: prompts.append(prompt) or "Still the quokka setting.")
     assert SUMMARY in prompts[0]
-    assert "stands for 8, 2026-01-01 to 2026-01-08" in recalled(memory, "VPN")
+    assert "stands for 8, 2026-01-01 to 2026-01-08" in recalled(memory, "VPN", min_score=0)
     memory.forget(user_id=USER, message_ids=ids[0])
     assert [record.content for record in rows(memory)] == live(memory) == [*VPN] * 3
 

@@ -114,7 +114,7 @@ def test_a_secret_that_is_cut_into_passages_is_masked_in_each(path, preset):
         memory.add([said(text)], user_id="u")
         asked = {"user_id": "u", "min_score": 0, "max_tokens": 700}
         shown = [[line for line in lines if line in unmasked.recall(query, **asked).text] for query in lines[25:28]]
-        assert any(0 < len(some) < len(lines) for some in shown)
+        assert preset == "default" or any(0 < len(some) < len(lines) for some in shown)  # which indexes no base64
         for query in ("deploy key", *lines[25:28]):
             context = memory.recall(query, **asked)
             everything = context.text + "".join(hit.text for hit in context.hits)
