@@ -33,15 +33,15 @@ class Weighted(NamedTuple):
     say: float
 
 
-def views(sets: Sequence[Weighted], used: dict[str, set[str]], positive: set[str]) -> dict[str, dict[str, float]]:
-    """`used` names the signals that each view may weigh, and `positive` those whose weights may not be negative."""
+def views(sets: Sequence[Weighted], used: dict[str, set[str]], lowest: dict[str, float]) -> dict[str, dict[str, float]]:
+    """`used` names the signals that each view may weigh, and `lowest` bounds some of their weights."""
     chance, everyone = random.Random(0), [each for examples, _ in sets for each in examples]
     chances = [say / len(examples) for examples, say in sets for _ in examples]
     table = np.concatenate([each.signals for each in chance.choices(everyone, chances, k=500)]).astype(np.float32)
     mean, scale = torch.tensor(table.mean(0)), torch.tensor(table.std(0).clip(0.25))
     of_query = list(everyone[0].outlook)
     allowed = torch.tensor([[name in used[view] for view in fusion.VIEWS] for name in SIGNALS])
-    lowest = torch.tensor([[0 if name in positive else -np.inf] for name in SIGNALS])
+    bounds = (torch.tensor([lowest.get(name, -np.inf) for name in SIGNALS]) * scale)[:, None]
     is_whole = torch.tensor([view.whole_messages for view in fusion.VIEWS.values()])
     weights, shares = (torch.zeros(len(names), len(fusion.VIEWS), requires_grad=True) for names in (SIGNALS, of_query))
     common = torch.zeros(len(SIGNALS), 1, requires_grad=True)  # so that a view with few examples learns from the others
@@ -69,7 +69,7 @@ def views(sets: Sequence[Weighted], used: dict[str, set[str]], positive: set[str
         ).backward()
         optimiser.step()
         schedule.step()
-        weights.data = weights.data.maximum(lowest - common.data)
+        weights.data = weights.data.maximum(bounds - common.data)
     scaled = ((weights + common) * allowed / scale[:, None]).detach()
     return {
         view: _named(SIGNALS, scaled[:, at])

@@ -29,7 +29,7 @@ from training.sources import fold_of
 _OF_THE_USER = {"fact", "event", "change", "instruction", "wish", "question", "first_person", "long_question"}
 _OF_A_SUBJECT = {"nearby_keywords", "session_coverage", "session_cosine", "session_keywords", "next_cosine", "overlap"}
 _OF_ANY_MATCH = {"cosine", "keywords", "coverage", "share_of_query", "message_cosine", "message_keywords"}
-_OF_WHO_AND_WHEN = {"other_speaker", "same_name", "in_period", "about_period", "of_another_time"}
+_OF_WHO_AND_WHEN = {"other_speaker", "same_name", "in_period", "about_period"}
 USED = {
     "conversation": SIGNALS.keys() - {"needed", "age", "change", "wish", "prompt_echo"},
     "answer": SIGNALS.keys()
@@ -39,11 +39,10 @@ USED = {
     "tip": SIGNALS.keys() - _OF_THE_USER - _OF_A_SUBJECT - {"age", "pasted", "opening", "echo"},
     "match": _OF_ANY_MATCH | _OF_WHO_AND_WHEN,
 }
-# A better match never counts against a passage, whatever a few examples suggest.
-NEVER_AGAINST = (
-    _OF_ANY_MATCH | (_OF_A_SUBJECT - {"overlap"}) | {"same_name", "expected_answer", "in_period", "about_period"}
-)
-SET_BY_HAND = {"first_or_last": 4.0, "routine": -2.0}  # the data has too few examples of these
+# A better match never counts against a passage, whatever a few examples suggest, and a date always counts.
+LOWEST = dict.fromkeys(_OF_ANY_MATCH | (_OF_A_SUBJECT - {"overlap"}) | {"same_name", "expected_answer"}, 0.0)
+LOWEST |= {"in_period": 4.0, "about_period": 5.0}
+SET_BY_HAND = {"first_or_last": 4.0, "routine": -2.0, "of_another_time": -2.0}  # the data has too few examples of these
 
 
 @dataclasses.dataclass
@@ -92,7 +91,7 @@ def fit(found: Gathered) -> dict[str, dict[str, float]]:
     needing = [Weighted(each, queries.SAY[name]) for name, each in found.outlooks.items() if name != "none"]
     examples = [Weighted(each, queries.SAY[name]) for name, each in found.examples.items() if each]
     used = {view: names - SET_BY_HAND.keys() for view, names in USED.items()}
-    views = {view: each | SET_BY_HAND for view, each in fitting.views(examples, used, NEVER_AGAINST).items()}
+    views = {view: each | SET_BY_HAND for view, each in fitting.views(examples, used, LOWEST).items()}
     return views | {
         fusion.GATE: fitting.gate(needing, [Weighted(found.outlooks["none"], sum(say for _, say in needing) / 3)]),
         fusion.CHANGE: fitting.changes(found.changed),

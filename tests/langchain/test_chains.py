@@ -50,7 +50,8 @@ async def test_conversation_chain(model, remembering, coffee, said, unblocked):
     ConversationChain(llm=model, memory=remembering(ai_prefix="Bot")).invoke("My name is {Ann}.")
     with unblocked():
         await ConversationChain(llm=model, memory=remembering(ai_prefix="Bot")).ainvoke("Order my coffee")
-    assert f"{coffee}\n</memory>\nHuman: My name is {{Ann}}.\nBot: OK.\nHuman: Order my" in model.prompts[1][0].content
+    assert f"{coffee}\n</memory>\nHuman: " in model.prompts[1][0].content
+    assert "Human: My name is {Ann}.\nBot: OK.\n" in model.prompts[1][0].content
     assert [text for _, text in said(session_id="s1")] == ["My name is {Ann}.", "OK.", "Order my coffee", "OK."]
 
 

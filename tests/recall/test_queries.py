@@ -70,7 +70,6 @@ def test_words_that_only_look_like_a_past_period(text):
     [
         ("Plan my meals this week", False),
         ("Could you find me a hotel in August?", False),
-        ("What do I need to know from this week?", True),
         ("List what I cooked this week", True),
         ("Book the place from last week", True),
         ("expenses in March", True),

@@ -51,7 +51,11 @@ def test_base64_is_in_no_passage_and_is_not_counted():
 
 @pytest.mark.parametrize("embedder", ["default", "multilingual"])
 @seeded(80)
-@given(text=texts.filter(lambda text: " " in text and "QUJD" not in text), times=st.sampled_from([1, 12]), role=st.sampled_from(["user", "assistant"]))
+@given(
+    text=texts.filter(lambda text: " " in text and "QUJD" not in text),
+    times=st.sampled_from([1, 12]),
+    role=st.sampled_from(["user", "assistant"]),
+)
 def test_passages_cover_the_text_and_fit_the_embedder(embedder, text, times, role):
     tokenizer = models.load_embedder(embedder).tokenizer
     passages = cut(text * times, role, count=tokens.estimating_counter(tokenizer))

@@ -9,7 +9,7 @@ import numpy as np
 from rawrag import models
 from rawrag.models.vectors import Floats
 
-VECTORS_SAY = 0.28  # beside the tagger, on English text
+SAY_IN_TAGS, SAY_IN_TURNS = 0.28, 0.5  # the vector's, beside the tagger, on English text
 
 
 class Linear(NamedTuple):
@@ -29,9 +29,15 @@ class Adapter(NamedTuple):
     """These two give the same logits as the tagger."""
     multilingual: bool
 
-    def blend(self, of_words: Floats, of_vector: Floats, english: float) -> Floats:
+    def tags_with(self, of_words: Floats, vector: Floats, english: float) -> Floats:
+        return self._blend(of_words, self.tags(vector), SAY_IN_TAGS, english)
+
+    def turn_with(self, of_words: Floats, vector: Floats, english: float) -> Floats:
+        return self._blend(of_words, self.turn(vector), SAY_IN_TURNS, english)
+
+    def _blend(self, of_words: Floats, of_vector: Floats, say: float, english: float) -> Floats:
         """The tagger knows little but English, so elsewhere a multilingual embedder has the say."""
-        trust = (1 - VECTORS_SAY) * (min(english**2 / 0.8, 1) if self.multilingual else 1)
+        trust = (1 - say) * (min(english**2 / 0.8, 1) if self.multilingual else 1)
         return trust * of_words + (1 - trust) * of_vector
 
 

@@ -68,7 +68,8 @@ class Tagger:
             [logits[positions]], [turn] = self._session.run(None, inputs)
             turns.append(turn)
         if np.count_nonzero(ids == self._first_foreign) > (len(ids) - 2) / 3:  # a script that it can't read
-            logits[:], turns = UNREAD, [np.zeros_like(turn)]
+            logits[:] = UNREAD
+            turns = turns if len(text) <= 2 else [np.zeros_like(turn)]
         foreign = np.count_nonzero(ids >= self._first_foreign) / max(len(ids) - 2, 1)
         reading = Reading(starts[1:-1], logits[1:-1, :-1], logits[1:-1, -1], np.mean(turns, axis=0), 1 - foreign)
         if len(self._recent) >= RECENT:

@@ -17,6 +17,7 @@ Bits = NDArray[np.uint32]
 MOST_TERMS = 32  # one bit each
 SHORT_HISTORY = 500  # passages
 MOST_SLIPS = 2
+LEAST_WEIGHT = 0.3  # added to a query's, so that holding all of a query of common words says little
 SATURATION, LENGTH_NORM = 1.2, 0.6  # BM25's k1 and b
 USUAL_SPREAD, FEW_PASSAGES = 0.1, 20  # a short history's spread leans on these
 _BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(np.float32)
@@ -30,6 +31,8 @@ class Matches:
         self.by_user = corpus.columns.by_user
         self._compare_vectors()
         self._find_terms()
+        if query.is_of_a_time_alone:
+            self.cosine /= 4
 
     def weight_of(self, held: Bits) -> Floats:
         """Of those terms, as a share of all the query's terms."""
@@ -95,7 +98,7 @@ class Matches:
         self._weights = np.log1p((size - counts[found] + 0.5) / (counts[found] + 0.5)).astype(np.float32)
         # A term that nothing holds counts too, so that a stray match isn't the whole query.
         unheld = np.count_nonzero(missing) * (len(terms) == len(missing))
-        self.query_weight = float(self._weights.sum() + unheld * np.log1p(size) + 1e-6)
+        self.query_weight = float(self._weights.sum() + unheld * np.log1p(size) + LEAST_WEIGHT)
         lengths = self.columns.terms[holders] / self.columns.usual_terms
         scores = self._weights[bits] * repeats / (repeats + SATURATION * (1 - LENGTH_NORM + LENGTH_NORM * lengths))
         self.bm25 = share_of_best(np.bincount(holders, scores, size + 1).astype(np.float32))

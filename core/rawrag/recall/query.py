@@ -56,9 +56,16 @@ class Query:
         """The days that it is about, whenever they were spoken of."""
         return dates.mentioned_periods(gist(self.text), self.now)
 
+    @cached_property
+    def is_of_a_time_alone(self) -> bool:
+        """As "What do I have tomorrow?" is."""
+        return bool(self.about) and keywords.says_nothing(dates.TIME_WORDS.sub("", self.text))
+
     @property
     def searched(self) -> str:
         """Its "tomorrow" is another day than that of a message with the same word."""
+        if self.is_of_a_time_alone:
+            return ""
         return dates.RELATIVE_DAY.sub("", self.text) if self.about else self.text
 
     @property
@@ -96,7 +103,7 @@ def _read(text: str, indexer: Indexer, embed: Embed) -> _Turn:
     reading, vector = indexer.tagger.read(gist(text)), embed(gist(text))
     logits = reading.turn
     if (adapter := indexer.adapter) and vector is not None:
-        logits = adapter.blend(logits, adapter.turn(vector), reading.english)
+        logits = adapter.turn_with(logits, vector, reading.english)
     if len(text) > MOST_CHARACTERS:  # the request is at one end, and what is pasted would drown it
         ends = (text[:REQUEST_CHARACTERS].partition("\n")[0], text[-REQUEST_CHARACTERS:].rpartition("\n")[2])
         logits = min([logits, *(indexer.tagger.read(end).turn for end in ends)], key=lambda each: _kinds(each)[0])

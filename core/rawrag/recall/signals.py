@@ -214,7 +214,11 @@ def in_period(s: Shortlist) -> Values | None:
 
 @signal
 def about_period(s: Shortlist) -> Values | None:
-    return None if s.matches.about_period is None else s.matches.about_period[s.numbers]
+    """It speaks of the period, from outside it."""
+    if s.matches.about_period is None:
+        return None
+    values: Values = s.matches.about_period[s.numbers]
+    return values if (said := in_period(s)) is None else values * ~said
 
 
 @signal
@@ -295,7 +299,7 @@ def length(s: Shortlist) -> Values:
 @signal
 def message_length(s: Shortlist) -> Values:
     """A long message gets no advantage from its many passages."""
-    return _log(s.over_messages(np.add, s.columns.terms)[OWN]) - 4
+    return _log(s.over_messages(np.add, s.columns.terms)[OWN]).clip(max=6.5) - 4
 
 
 @signal

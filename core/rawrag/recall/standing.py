@@ -51,7 +51,11 @@ def with_revisions(
 ) -> Iterator[Candidate]:
     changes.follow(given)
     for number, chance in given.items():
-        revisions = [each for each in changes.after(number, REVISED) if _is_given(corpus, each, agent_id)]
+        revisions = [
+            each
+            for each in changes.after(number, REVISED)
+            if _may_revise(corpus, each) and _is_given(corpus, each, agent_id)
+        ]
         yield Candidate(
             [piece for each in (number, *revisions) for piece in _instruction(corpus, each)], chance, number
         )
@@ -86,6 +90,11 @@ def _is_given(corpus: Corpus, number: int, agent_id: str | None) -> bool:
     if record.session_id == MCP_SESSION or record.agent_id not in ("", agent_id):
         return False
     return not (corpus.columns.routine[number] > 1 or (record.name and _is_between_people(corpus, number)))
+
+
+def _may_revise(corpus: Corpus, number: int) -> bool:
+    columns = corpus.columns
+    return bool(columns.instruction[number] > -3.5 * STEPS or columns.change[number] > STEPS)
 
 
 def _is_between_people(corpus: Corpus, number: int) -> bool:

@@ -30,6 +30,9 @@ _LATEST = re.compile(
 )
 
 RELATIVE_DAY = re.compile(r"\b(?:tomorrow|tmrw|today|tonight|yesterday)\b", re.IGNORECASE)
+TIME_WORDS = re.compile(
+    rf"\b(?:\w*day|tomorrow|tmrw|tonight|week(?:end)?|next|last|{_MONTH}|{_DAY}|{_YEAR})\b", re.IGNORECASE
+)
 MONTHS = [names[-1].lower() for names in parser.parserinfo.MONTHS]
 RELATIVE_WORDS = " ".join(["tomorrow tmrw yesterday ago days week weekend month", *_WEEKDAYS])
 """A mention of another day has one of these, or names a month."""

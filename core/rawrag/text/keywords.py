@@ -43,9 +43,9 @@ _ASKING = """
     qual quais quando onde quem como quanto quantos quanta quantas"""
 # A long history shows by its counts that these say nothing. In a short one they look as rare as any word.
 _FILLING = """
-    a about an and any as at be been but by can for from i if in into it its me my of on or our please should so
-    some that the their them there these they this to us we will with you your ao aos com da das de dos e ela
-    ele em eu meu meus minha minhas na nas o os para por que se um uma el la las los mi un una y le les et je
+    a about an and any anything as at be been but by can for from i if in into it its me my of on or our please should
+    so some that the their them there these they this to us we will with you your ao aos com da das de dos e
+    ela ele em eu meu meus minha minhas na nas o os para por que se um uma el la las los mi un una y le les et je
     mon der ein ich und"""
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -105,6 +105,11 @@ def search_terms(text: str, short_history: bool = False) -> NDArray[np.uint32]:
     found = {term for term in unpack(terms(text)).tolist() if term >= FIRST_HASH}
     empty = _terms_of(f"{_ASKING} {_FILLING}" if short_history else _ASKING)
     return np.array(sorted(found - empty or found), TERM)
+
+
+def says_nothing(text: str) -> bool:
+    """Whether it has only such words as every question has."""
+    return set(search_terms(text).tolist()) <= _terms_of(f"{_ASKING} {_FILLING}")
 
 
 def marks(text: str) -> int:

@@ -65,7 +65,7 @@ class _Block:
         logits = functools.reduce(np.maximum, means.values())
         instruction = [span for span, mean in means.items() if mean[0] >= min(logits[0] - 1, 0)]
         if self.adapter and vector is not None:
-            logits = self.adapter.blend(logits, self.adapter.tags(vector), self.reading.english)
+            logits = self.adapter.tags_with(logits, vector, self.reading.english)
         steps = (min(max(round(STEPS * logit), _LOWEST), -_LOWEST) for logit in logits.tolist())
         return _PACK(*steps, instruction[0][0], instruction[-1][1], *pasted)
 
