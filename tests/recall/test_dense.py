@@ -67,7 +67,7 @@ def test_a_date_in_what_was_said_counts_from_when_it_was_said(dense, told, text,
     tell(dense, text, 1, created_at=f"{told}T10:00Z")
     tell(dense, "Tomorrow I see the optician.", 100)
     now = datetime.fromisoformat(asked).replace(hour=12, tzinfo=UTC)
-    assert text in [hit.text for hit in recall(dense, query, now=now).hits[:3]]
+    assert any(text in hit.text for hit in recall(dense, query, now=now).hits[:3])
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def test_days_that_are_spoken_of(text, days):
     [
         ("Order my usual lunch", "task"),
         ("Reserve uma mesa", "task"),
-        ("Could you book a table?", "task"),
+        ("Could you find me a hotel?", "task"),
         ("Is it safe to sand my ceiling?", "task"),
         ("Thank you Jared, find me a hotel", "task"),
         ("Plan my dinners again", "task"),

@@ -52,7 +52,7 @@ class Tagger:
     def __init__(self, folder: Path) -> None:
         self._session = open_session(folder / "tagger.onnx")
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._first_foreign = self._tokenizer.token_to_id("[UNK]")  # it and the pieces of words come last
+        self._first_foreign = self._tokenizer.token_to_id("[UNK]") or 0  # it and the pieces of words come last
         self._recent: dict[int, Reading] = {}  # by hash, to hold no text
 
     def knows(self, word: str) -> bool:

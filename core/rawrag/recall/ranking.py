@@ -18,7 +18,7 @@ from rawrag.recall.shortlist import Shortlist
 
 FLOOR = 2e-5  # the default, for a query that needs memory
 SEARCH_FLOOR = 1e-7  # whoever searches wants memory, whatever their words
-QUIET = 0.3  # a query that is less likely than this to need memory gets none by default
+QUIET = 0.4  # a query that is less likely than this to need memory gets none by default
 FOLLOWED, AT_ONCE = 96, 64  # the likeliest passages, whose changes may be offered; and offers that are prepared at once
 CHANGE_WORTH = 2.5  # an outdated fact without its change is worse than neither
 

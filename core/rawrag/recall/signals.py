@@ -299,7 +299,7 @@ def length(s: Shortlist) -> Values:
 @signal
 def message_length(s: Shortlist) -> Values:
     """A long message gets no advantage from its many passages."""
-    return _log(s.over_messages(np.add, s.columns.terms)[OWN]).clip(max=6.5) - 4
+    return _log(np.minimum(s.over_messages(np.add, s.columns.terms)[OWN], 650)) - 4
 
 
 @signal
@@ -362,7 +362,8 @@ def _echo(s: Shortlist, numbers: Ints) -> Values:
 
 
 def _tag(s: Shortlist, name: str) -> Values:
-    return (s.corpus.logit(name, s.numbers).clip(-6, 3) + 3) * s.by_user
+    values: Values = (s.corpus.logit(name, s.numbers).clip(-6, 3) + 3) * s.by_user
+    return values
 
 
 def _log(counts: Ints) -> Floats:
