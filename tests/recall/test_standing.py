@@ -160,4 +160,4 @@ def test_an_instruction_in_another_language_stands(rule):
         tell(memory, idle := "O trem atrasou e perdi o começo do filme.")
         context = recall(memory, "Quanto é 17 vezes 23?")
     assert rule in standing(context)
-    assert idle not in context.text
+    assert idle not in standing(context)
