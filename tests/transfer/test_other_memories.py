@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 
 from rawrag.errors import InputError
 from rawrag.transfer import import_items, stream
-from tests.transfer.exports import SAMPLES, lines
+from tests.transfer.exports import SAMPLES, chatgpt, claude_message, custom_instructions, lines
 
 THREAD = [
     HumanMessage([{"type": "text", "text": "Send the "}, {"type": "text", "text": "quote."}], id="1"),
@@ -130,3 +130,20 @@ def test_an_unknown_file_is_told_what_can_be_read(bring, data):
     with pytest.raises(InputError, match=r"ChatGPT, Claude, mem0.*CSV") as raised:
         bring(data)
     assert "Mend" not in str(raised.value)
+
+
+def test_excerpts_say_what_is_not_the_users_own_word(bring, memory):
+    call = {"id": "1", "function": {"name": "order", "arguments": '{"dish": "satay"}'}}
+    lease = claude_message("q", "human", "Read this.", attachments=[{"extracted_content": "Rent is 900."}])
+    file = [
+        {"id": "5c1f", "memory": "Is allergic to cashews"},
+        chatgpt("c", custom_instructions("No emojis.")),
+        {"role": "assistant", "tool_calls": [call]},
+        {"uuid": "d", "chat_messages": [lease]},
+    ]
+    bring(file, embed=True)
+    lines = memory.recall("cashews, emojis, satay, rent", user_id="u", min_score=0).text.splitlines()
+    labels = {"cashews": "mem0", "emojis": "custom instructions", "satay": "tool call", "900": "attach"}
+    for word, label in labels.items():
+        [line] = [line for line in lines if word in line]
+        assert label in line.partition(":")[0]
