@@ -109,7 +109,7 @@ def test_an_outage_is_a_503(api, path):
 def test_one_users_server_reaches_no_other(noor, serve):
     other, before = "made-up-tomas", noor.history(user_id="made-up-tomas")
     asked = [{"role": "user", "content": "What colour is the bicycle?", "id": "asked"}]
-    assert "green" in str(noor.conversation(user_id="noor", session_id="s", shared=[other]).prompt(asked))
+    assert "green" in str(noor.conversation(user_id="noor", session_id="s", shared=[other], min_score=0).prompt(asked))
     api = serve(noor, user_id="noor")
     for path, body in calls(noor, other):
         assert api.post(path, json=body).status_code == (403 if "user_id" in body else 200), path

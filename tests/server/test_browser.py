@@ -99,6 +99,7 @@ async def test_a_query_shows_the_exact_block(visit, noor):
 
 async def test_pages_the_timeline_and_a_query_as_of_then(visit, noor):
     notes = [{"role": "user", "content": f"Kayak note {n}.", "created_at": f"2025-06-01T09:{n:02}"} for n in range(60)]
+    notes[50]["content"] = "Where did I leave the paddle of my kayak?"
     noor.add(notes, user_id="noor", session_id="long")
     page = await visit("user")
     await page.locator(".bars button").first.click()
@@ -108,9 +109,9 @@ async def test_pages_the_timeline_and_a_query_as_of_then(visit, noor):
     await expect(page.locator(".message")).to_have_count(10)
     await button(page, "Try as a query").first.click()
     await expect(page.locator("pre")).to_contain_text("Kayak note")
-    assert "note 50" not in await page.locator("pre").text_content()
+    assert "paddle" not in await page.locator("pre").text_content()
     await button(page, "Ask as of now").click()
-    await expect(page.locator("pre")).to_contain_text("note 50")
+    await expect(page.locator("pre")).to_contain_text("paddle")
     for _ in range(3):
         await page.go_back()
     await expect(page.locator(".session-row")).to_have_count(1)

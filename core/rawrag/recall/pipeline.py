@@ -204,7 +204,7 @@ def _vector(indexer: Indexer, corpus: Corpus, preset: Preset, text: str) -> Floa
         vector = indexer.query_vector(text)
     except Exception as error:
         warning = f"The embedder failed on the query ({type(error).__name__}), so only keywords were searched."
-        warnings.warn(warning, RawRAGWarning, stacklevel=6)
+        warnings.warn(warning, RawRAGWarning, stacklevel=7)
         return None
     indexer.require_width(corpus.width, len(vector))
     return vector
