@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 def consolidate(
     store: Store | None = None, *, llm: LLM | None = None, embedder: Any = None, **options: Any
 ) -> "Report":
-    """Takes what `Memory.consolidate` does."""
+    """Moves repeated and outdated messages to the archive.
+
+    Args:
+        store: A file path, a postgresql:// URL or a `Memory`. Default: $RAWRAG_STORE.
+        llm: The LlamaIndex LLM that writes the summaries.
+        embedder: The store's embedding model, if that is an object.
+        **options: As for `Memory.consolidate`.
+    """
     ask = None if llm is None else lambda prompt: _reply(llm, prompt)
     return Settings.of(store, with_our_embedder({"embedder": embedder})).memory.consolidate(llm=ask, **options)
 

@@ -63,7 +63,18 @@ def _in_a_thread(
 
 
 class Memory:
-    """Keeps what was said word for word, and recalls the excerpts that matter. Safe to share between threads."""
+    """Keeps what was said word for word, and recalls the excerpts that matter. Safe to share between threads.
+
+    Args:
+        store: A file path, ":memory:" or a postgresql:// URL. Default: $RAWRAG_STORE, then the user's data folder.
+        preset: "default", "paper" or a `Preset`, which says how history is cut, ranked and worded.
+        embedder: "multilingual", a model's name or folder, or an object with `embed_documents` and `embed_query`.
+            Default: the one that the store records, or all-MiniLM-L6-v2.
+        reranker: "default", a cross-encoder's name or folder, or an object with `score`. Default: none.
+        tokenizer: A tiktoken encoding for exact budgets, such as "o200k_base". Default: the embedder's own tokenizer.
+        policy: What consolidation archives, and whether use and age count in the ranking.
+        mask_secrets: Whether recall hides keys, tokens, passwords in URLs and card numbers.
+    """
 
     def __init__(
         self,
@@ -106,7 +117,7 @@ class Memory:
         self.close()
 
     def close(self) -> None:
-        """Writes the buffered uses, and lets go of the store."""
+        """Saves any uses that are still waiting, and lets go of the store."""
         if self._close.alive:
             self._finish_scrub()
         telemetry.unwatch(self)
@@ -128,7 +139,16 @@ class Memory:
         agent_id: str | None = None,
         embed: bool = True,
     ) -> list[str]:
-        """Stores all of the messages or none, durably, and gives their ids. An id that is there gets the new text."""
+        """Stores all of the messages or none, durably, and gives their ids.
+
+        Args:
+            messages: `Message`s, or dicts with `role` and `content`, and perhaps `name`, `id`, `created_at` and
+                `metadata`. An id that is already in the session gets the new text.
+            user_id: Whose memory it is.
+            session_id: The conversation that they belong to.
+            agent_id: The agent that took part in it.
+            embed: With False it returns as soon as the text can be found by keyword. Later calls embed it.
+        """
         with races.begun():
             if not (batch := check_batch(messages, user_id, session_id, agent_id)):
                 return []
@@ -141,7 +161,12 @@ class Memory:
 
     @telemetry.measured("embed_pending", lambda left: {"waiting": left})
     def embed_pending(self, *, user_id: str | None = None, seconds: float | None = None) -> int:
-        """Embeds what has no vector yet, users' words first, for at most that long. Gives the passages left."""
+        """Embeds what has no vector yet, users' words first. Gives how many passages are left.
+
+        Args:
+            user_id: Whose. Default: every user's.
+            seconds: The most time to spend. Default: until all is done.
+        """
         if seconds is not None and not (isinstance(seconds, int | float) and seconds >= 0):
             raise InputError("seconds must be a number, zero or more.")
         user_ids = [check_id(user_id, "user_id")] if user_id is not None else list(self._waiting(None))
@@ -168,7 +193,24 @@ class Memory:
         preset: str | Preset | None = None,
         **filters: Any,
     ) -> Context:
-        """The excerpts that matter for the query. Filters: session_id, agent_id, after, before, metadata."""
+        """The excerpts that matter for a query, with the user's standing instructions and pins.
+
+        Args:
+            query: The question or task.
+            user_id: Whose memory it is.
+            max_tokens: The budget. Default: the preset's, which is 2,000.
+            min_score: Less likely excerpts are left out. With 0 the budget is filled.
+            earlier: The messages just before the query, by which a follow-up is understood.
+            for_agent: The agent that is asking. It gets the standing instructions that were given to it.
+            now: The present, in the user's time zone. "Last week" and today's date rest on it.
+            shared: Other user ids to read as well, such as a team's.
+            include_archived: Whether to search the archive too.
+            exclude: Ids of messages to leave out, because the prompt already holds them.
+            explain: Whether to fill each hit's `signals`.
+            record_use: With False, this recall stays out of the counts that a policy goes by.
+            preset: Another preset with the same chunker, for this call.
+            **filters: `session_id`, `agent_id`, `after`, `before` and `metadata`.
+        """
         preset = self.preset if preset is None else Preset.named(preset)
         if preset.chunker != self.preset.chunker:
             raise InputError("A preset for one recall must have the memory's own chunker.")
@@ -192,11 +234,25 @@ class Memory:
         return recall(self.database, self.indexer, request)
 
     def profile(self, *, user_id: str, max_tokens: int | None = None) -> Context:
+        """The user's standing instructions, pins and lasting facts, word for word, each with any later change.
+
+        Args:
+            user_id: Whose memory it is.
+            max_tokens: The budget. Default: the preset's, which is 2,000.
+        """
         budget = self.preset.max_tokens if max_tokens is None else check_count(max_tokens, "max_tokens")
         request = self._request("", user_id, self.preset, now=_checked_now(None), max_tokens=budget)
         return profile(self.database, self.indexer, request)
 
     def conversation(self, *, user_id: str, session_id: str | None = None, **options: Any) -> "Conversation":
+        """Memory for any chat loop: it stores each turn, and makes each prompt.
+
+        Args:
+            user_id: Whose memory it is.
+            session_id: The conversation. Without one, earlier turns are known in whichever session they are.
+            **options: `agent_id`, `shared`, `metadata`, `max_tokens`, `min_score`, `recent_tokens`, `recent_turns`,
+                `remember`, `time_zone` and `on_error`. See `Conversation`.
+        """
         from rawrag.conversation.conversation import Conversation
 
         return Conversation(self, user_id=user_id, session_id=session_id, **options)
@@ -204,7 +260,14 @@ class Memory:
     def history(
         self, *, user_id: str, session_id: str | None = None, before: Moment | None = None, limit: int | None = None
     ) -> list[Message]:
-        """What was said, archived or not, by date and then by arrival. A limit keeps the latest."""
+        """What was said, by date and then by arrival. Archived and abandoned messages are among it.
+
+        Args:
+            user_id: Whose memory it is.
+            session_id: Only this conversation.
+            before: Only what was said before this moment.
+            limit: The most messages to give. The latest are kept.
+        """
         where = Filters.to_read({"session_id": session_id, "before": before}).conditions()
         most = None if limit is None else check_count(limit, "limit", 0)
         self._finish_scrub()
@@ -213,18 +276,30 @@ class Memory:
         return [record.message() for record in records]
 
     def users(self) -> list[str]:
+        """The ids of the users who have messages."""
         with self.database.read() as connection:
             return users.listed(connection)
 
     def sessions(self, *, user_id: str) -> list[str]:
+        """The ids of a user's sessions.
+
+        Args:
+            user_id: Whose memory it is.
+        """
         with self.database.read() as connection:
             return log.sessions(connection, check_id(user_id, "user_id"))
 
     @telemetry.measured("forget", lambda count: {"messages": count})
     def forget(self, /, *, user_id: str, dry_run: bool = False, scrub: bool = True, **filters: Any) -> int:
-        """Erases what matches, and all that was derived from it; gives how many messages matched.
+        """Erases what matches, and all that was derived from it. Gives how many messages matched.
 
-        Filters: session_id, agent_id, message_ids, before, metadata. With none, it erases the whole user.
+        Args:
+            user_id: Whose memory it is.
+            dry_run: Only count.
+            scrub: With False the text leaves every result at once, but stays in a SQLite file until `scrub()` is
+                called.
+            **filters: `session_id`, `agent_id`, `message_ids`, `before` and `metadata`. With none, the whole user is
+                erased.
         """
         count = erasing.forget(
             self.database, check_id(user_id, "user_id"), Filters.to_erase(filters), dry_run=dry_run, scrub=scrub
@@ -237,6 +312,13 @@ class Memory:
 
     @telemetry.measured("edit")
     def edit(self, *, user_id: str, message_id: str, content: str) -> None:
+        """Replaces a message's text, and erases the old text as `forget` would. Its id, date and place stay.
+
+        Args:
+            user_id: Whose memory it is.
+            message_id: The message to change.
+            content: Its new text.
+        """
         [message] = check_batch([{"role": "user", "content": content}], user_id, None, None)
         with self.erasing(user_id) as writer:
             if not (found := writer.by_id([check_id(message_id, "message_id")])):
@@ -261,7 +343,17 @@ class Memory:
         dry_run: bool = False,
         golden: Iterable[Golden | Mapping[str, str]] = (),
     ) -> Report:
-        """Moves repeats, and what the policy finds superseded or stale, to the archive. Without a user, for all."""
+        """Moves repeats, and what the policy finds superseded or stale, to the archive.
+
+        Args:
+            user_id: Whose memory. Default: every user's.
+            policy: Default: this memory's.
+            llm: A function from a prompt to a reply, which writes summaries. Without one, only exact repeats are
+                folded.
+            now: The present, by which ages are counted.
+            dry_run: Only report what would move.
+            golden: What must survive the run. If one entry wouldn't, nothing is changed.
+        """
         from rawrag.consolidator.cycle import Cycle
 
         user_ids = self.users() if user_id is None else [check_id(user_id, "user_id")]
@@ -276,34 +368,63 @@ class Memory:
         return report
 
     def pin(self, *, user_id: str, message_ids: Iterable[str], always: bool = False) -> int:
-        """Keeps messages out of the archive; with `always`, puts them in every context. Gives how many matched."""
+        """Keeps messages out of the archive. Gives how many matched.
+
+        Args:
+            user_id: Whose memory it is.
+            message_ids: The messages to pin.
+            always: Whether they also come with every recall.
+        """
         level = log.PINNED_ALWAYS if always else log.PINNED
         return curation.pin(*self._selection(user_id, {"message_ids": message_ids}), level)
 
     def unpin(self, *, user_id: str, message_ids: Iterable[str]) -> int:
+        """Undoes `pin`. Gives how many messages matched.
+
+        Args:
+            user_id: Whose memory it is.
+            message_ids: The messages to unpin.
+        """
         return curation.pin(*self._selection(user_id, {"message_ids": message_ids}), 0)
 
     def restore(self, /, *, user_id: str, **filters: Any) -> int:
-        """Brings messages back from the archive, and gives how many. Filters as in `forget`; with none, all."""
+        """Brings messages back from the archive, and gives how many.
+
+        Args:
+            user_id: Whose memory it is.
+            **filters: `session_id`, `agent_id`, `message_ids`, `before` and `metadata`. With none, all come back.
+        """
         return curation.restore(*self._selection(user_id, filters))
 
     def conflicts(self, *, user_id: str, llm: LLM | None = None) -> list[Conflict]:
-        """Pairs of live messages in which two agents disagree on one subject. An `llm` confirms each."""
+        """Pairs of live messages in which two agents disagree on one subject.
+
+        Args:
+            user_id: Whose memory it is.
+            llm: A function from a prompt to a reply, which confirms each pair.
+        """
         from rawrag.consolidator.conflicts import conflicts
 
         return conflicts(self.database, self.indexer, check_id(user_id, "user_id"), llm)
 
     def retire_agent(self, agent_id: str, *, user_id: str, erase: bool = False) -> int:
-        """Archives all that an agent wrote for this user, or erases it. Gives how many messages."""
+        """Archives all that an agent wrote for a user. Gives how many messages.
+
+        Args:
+            agent_id: The agent.
+            user_id: Whose memory it is.
+            erase: Whether to erase them instead.
+        """
         if erase:
             return self.forget(user_id=user_id, agent_id=agent_id)
         return curation.retire(*self._selection(user_id, {"agent_id": agent_id}))
 
     def count_tokens(self, text: str) -> int:
-        """As this memory counts them for a budget."""
+        """The tokens of `text`, as this memory counts them for a budget."""
         return (self._count or self.indexer.count)(text)
 
     def flush_uses(self) -> None:
+        """Saves the counts of use that a busy store has kept waiting."""
         self._uses.flush()
 
     # For rawrag's own upper layers. These are not in the manual, and may change.

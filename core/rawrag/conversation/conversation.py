@@ -24,6 +24,22 @@ class Conversation:
     """Memory for any chat loop. It keeps nothing itself, so it may be built anew for each request.
 
     Messages are dicts in OpenAI's chat format, and each call takes the whole thread, without excerpts.
+
+    Args:
+        store: A file path, a postgresql:// URL or a `Memory`. Default: $RAWRAG_STORE.
+        user_id: Whose memory it is.
+        session_id: The conversation. Without one, earlier turns are known in whichever session they are.
+        agent_id: Stored with each message, and shown in its excerpts.
+        shared: Other user ids to read as well.
+        metadata: Stored with each message.
+        max_tokens: The budget for one turn's excerpts.
+        min_score: Less likely excerpts are left out.
+        recent_tokens: The bound on the earlier turns. Default: half of the model's window if that is known, or 30,000.
+        recent_turns: The most earlier turns to show.
+        remember: False to read only; or a function from a `Message` to True, False or the text to store.
+        embedder: As for `Memory`.
+        time_zone: An IANA name, for dates. Default: UTC.
+        on_error: With "warn", a turn carries on without memory when the store is down.
     """
 
     def __init__(

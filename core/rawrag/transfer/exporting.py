@@ -22,7 +22,12 @@ _ESCAPED = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def export_lines(memory: Memory, *, user_id: str | None = None) -> Generator[str, None, None]:
-    """The store at one moment, user by user, and each user's messages in order of arrival. Each line has its end."""
+    """The store at one moment, user by user, and each user's messages in order of arrival. Each line has its end.
+
+    Args:
+        memory: The store to export.
+        user_id: Only this user. Default: all.
+    """
     check_optional_id(user_id, "user_id")
     memory.flush_uses()
     yield json_line({"rawrag_export": current_format()})
@@ -38,7 +43,13 @@ def export_lines(memory: Memory, *, user_id: str | None = None) -> Generator[str
 
 
 def export_file(memory: Memory, path: str | os.PathLike[str], *, user_id: str | None = None) -> None:
-    """Writes a new file that only its owner can read. It never overwrites one, nor leaves half of one."""
+    """Writes a new file that only its owner can read. It never overwrites one, nor leaves half of one.
+
+    Args:
+        memory: The store to export.
+        path: The file to make.
+        user_id: Only this user. Default: all.
+    """
     try:
         descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
         try:

@@ -21,8 +21,13 @@ def reindex(
 ) -> int:
     """Makes the passages again, user by user, and gives how many still wait for a vector.
 
-    What is left out stays as the store has it. If it is interrupted, the store works with the new settings,
-    and calling it again resumes.
+    If it is interrupted, the store works with the new settings, and calling it again resumes.
+
+    Args:
+        store: A file path or a postgresql:// URL. Default: $RAWRAG_STORE.
+        preset: Whose chunker to use. Default: the store's own.
+        embedder: As for `Memory`. Default: the store's own.
+        progress: Is called with the name of a step, how much of it is done, and its total.
     """
     with contextlib.ExitStack() as stack:
         database = open_database(store, create=False)
