@@ -132,7 +132,7 @@ class Conversation:
                     forgetting.end_turn(scope)
                 scope.settings.embed(scope.user_id, len(turns(thread[rules.store_from :])))
             if question:
-                prompting.end_turn(scope, prompting.turn_key(scope, thread, thread.index(question)))
+                prompting.end_turn(prompting.turn_key(scope, thread, thread.index(question)))
             return known
         return Known()
 

@@ -48,15 +48,15 @@ class Earlier:
         calls = {call.id for message in (*self.messages, *current) for call in message.calls} if self.copies else ()
         self.copies = {id: sources for id, sources in self.copies.items() if id in calls}
 
+    @property
+    def kept_tokens(self) -> int:
+        return sum(block.tokens for block in self.kept.values())
+
     def make_room(self, tokens: int) -> bool:
-        """Drops the oldest excerpts, if so many more would pass their bound. Gives whether it did."""
-        if not self.kept or tokens + sum(block.tokens for block in self.kept.values()) <= self._most_kept:
-            return False
-        room = min(self.budget, self._most_kept - self.budget)
-        for place in reversed(list(self.kept)):
-            if (room := room - self.kept[place].tokens) < 0:
-                del self.kept[place]
-        return True
+        """Drops the kept excerpts, if so many more would pass their bound. Those that are still wanted come again."""
+        if is_over := bool(self.kept) and tokens + self.kept_tokens > self._most_kept:
+            self.kept = {}
+        return is_over
 
     def is_stale(self, result: ThreadMessage, is_past: bool) -> bool:
         """Whether it recalled something that may no longer be shown. In a past turn, what can't be checked is stale."""
@@ -75,7 +75,7 @@ class Earlier:
         share = room / 2 if len(earlier) > len(fixed) else room
         self.budget = int(min(budget or math.inf, share - window.MESSAGE_TOKENS, 10**9))
         self._most_kept = min(KEPT_BUDGETS * (budget or WINDOWS_BUDGET), share)
-        return room - max(min(sum(block.tokens for block in self.kept.values()) + self.budget, share), 0)
+        return room - max(min(self.kept_tokens + self.budget, share), 0)
 
     def _next_window(self, tokens: float, room: float, slides: bool, current: Turn) -> Window:
         past, count, last = self.past, self._count, self.window

@@ -5,6 +5,7 @@ Its model is in mid-thought, and the thinking is bound to that prompt.
 
 from collections.abc import Hashable
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from rawrag.conversation.recent import Recent
 from rawrag.conversation.thread import Shown
@@ -20,11 +21,13 @@ class OpenPrompt(NamedTuple):
 
 
 _held: Recent[OpenPrompt] = Recent(HELD_SECONDS)
+_noted_in: WeakValueDictionary[Hashable, Recent[OpenPrompt]] = WeakValueDictionary()
 
 
 def note(index: Index, turn: Hashable, prompt: OpenPrompt) -> None:
     """Beside the index, so that any other erasure takes it along."""
-    _of(index).put(turn, prompt)
+    _noted_in[turn] = prompts = _of(index)
+    prompts.put(turn, prompt)
 
 
 def hold_over(memory: Memory, user_id: str) -> None:
@@ -36,10 +39,10 @@ def held(turn: Hashable) -> OpenPrompt | None:
     return _held.get(turn)
 
 
-def let_go(turn: Hashable, index: Index | None = None) -> None:
+def let_go(turn: Hashable) -> None:
     _held.pop(turn)
-    if index:
-        _of(index).pop(turn)
+    if prompts := _noted_in.pop(turn, None):
+        prompts.pop(turn)
 
 
 def _of(index: Index) -> Recent[OpenPrompt]:

@@ -23,6 +23,7 @@ from rawrag.text.gist import gist
 
 LOOK_BACK = 8  # turns, in which to find this agent's last request
 EARLIER_TURNS = 3  # that a recall is told of
+KEEPING_FLOOR = 0.01  # an excerpt is paid for at every later turn, so a thread that has plenty takes no long shots
 PRUNE_EVERY = 32  # turns, on average
 WITHDRAWN = "This result is no longer available. Search again if you need it."
 
@@ -35,9 +36,9 @@ def turn_key(scope: Scope, thread: Sequence[ThreadMessage], at: int) -> Hashable
     return scope.user_key, scope.session_id, scope.agent_id, name
 
 
-def end_turn(scope: Scope, key: Hashable) -> None:
+def end_turn(key: Hashable) -> None:
     _unstored.pop(key)
-    open_prompts.let_go(key, scope.memory.index(scope.user_id))
+    open_prompts.let_go(key)
 
 
 def save(scope: Scope, record: TurnRecord, left: Sequence[int], epoch: int | None) -> bool:
@@ -165,13 +166,15 @@ class Prompting:
         )
 
     def _block(self, context: Context, now: datetime) -> Block:
-        settings, kept = self.scope.settings, list(self.earlier.kept.values())
+        settings, preset, kept = self.scope.settings, self.scope.memory.preset, list(self.earlier.kept.values())
         given = Given(now.isoformat(), settings.time_zone, self._question_check(), list(settings.shared))
         held = [each for block in kept for each in block.given.excerpts]
-        given.excerpts = self.blocks.references(missing(context.excerpts, held))
+        is_choosy = settings.min_score is None and preset.weights and self.earlier.kept_tokens > self.earlier.budget
+        wanted = [each for each in context.excerpts if not is_choosy or each.standing or each.score >= KEEPING_FLOOR]
+        given.excerpts = self.blocks.references(missing(wanted, held))
         given.speakers = context.imitated if given.excerpts else []
         is_stated = bool(kept) and kept[-1].given.moment.date() == now.date()
-        given.states_date = "{today}" in self.scope.memory.preset.template and not is_stated
+        given.states_date = "{today}" in preset.template and not is_stated
         block = self.blocks.write(given)
         if not block or (block.tokens > self.earlier.budget and not given.excerpts and self.around.limit < math.inf):
             return Block(replace(given, excerpts=[], states_date=False), "", 0)
