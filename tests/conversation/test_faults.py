@@ -3,12 +3,15 @@
 import copy
 import pickle
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
 import langchain_rawrag
 import llamaindex_rawrag
 from rawrag import Conversation, Memory
+from rawrag.context import Excerpt
+from rawrag.conversation.given import Reference, missing
 from rawrag.errors import InputError
 from rawrag.transfer import export_lines
 from tests.conversation.drivers import DRIVERS, Plain
@@ -46,6 +49,16 @@ def test_a_follow_up_keeps_its_facts(chat, memory):
     for text in ("I want to grow plants on my balcony.", "Any thoughts?"):
         chat.say(text)
     assert (chat.prompt.count("faces north"), chat.prompt.count("Today is"), chat.cuts) == (1, 1, [])
+
+
+def test_an_outdated_fact_never_comes_without_its_correction():
+    old, new, other = (Excerpt("u1", id, 0, 9, "user:", 0.5, False, 0) for id in ("old", "new", "other"))
+    held, unit = (
+        [Reference(*each, 0) for each in (new, other)],
+        SimpleNamespace(user_id="u1", message_ids=["old", "new"]),
+    )
+    assert missing([old, new, other], held, [unit]) == [old, new]
+    assert missing([old, new, other], [*held, Reference(*old, 0)], [unit]) == []
 
 
 @pytest.mark.parametrize("turn", [0, 1])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from rawrag.context import Excerpt
+from rawrag.context import Excerpt, Hit
 from rawrag.conversation.lookups import Source
 from rawrag.recall import excerpts as layout
 from rawrag.store.turns import StoredTurn
@@ -109,8 +109,16 @@ class TurnRecord:
         return StoredTurn(user_id, self.place, agent_id, self.session_id, 1, given, request, self.digest)
 
 
-def missing(wanted: Sequence[Excerpt], held: Sequence[Reference]) -> list[Excerpt]:
-    """The parts of the wanted excerpts that the prompt lacks. An instruction is lacking until it is shown as one."""
+def missing(wanted: Sequence[Excerpt], held: Sequence[Reference], hits: Sequence[Hit]) -> list[Excerpt]:
+    """What the prompt lacks. An outdated fact never comes without its correction, even if an earlier turn has that."""
+    lacking = {each[:2] for each in _outside(wanted, held)}
+    units = ([(hit.user_id, id) for id in hit.message_ids] for hit in hits if len(hit.message_ids) > 1)
+    again = {key for unit in units if unit[0] in lacking for key in unit[1:]}
+    return _outside(wanted, [each for each in held if each[:2] not in again])
+
+
+def _outside(wanted: Sequence[Excerpt], held: Sequence[Reference]) -> list[Excerpt]:
+    """An instruction counts as held only if it is shown as one."""
     spans: dict[tuple[str, str], list[Reference]] = {}
     for each in held:
         spans.setdefault(each[:2], []).append(each)

@@ -171,7 +171,7 @@ class Prompting:
         held = [each for block in kept for each in block.given.excerpts]
         is_choosy = settings.min_score is None and preset.weights and self.earlier.kept_tokens > self.earlier.budget
         wanted = [each for each in context.excerpts if not is_choosy or each.standing or each.score >= KEEPING_FLOOR]
-        given.excerpts = self.blocks.references(missing(wanted, held))
+        given.excerpts = self.blocks.references(missing(wanted, held, context.hits if preset.weights else ()))
         given.speakers = context.imitated if given.excerpts else []
         is_stated = bool(kept) and kept[-1].given.moment.date() == now.date()
         given.states_date = "{today}" in preset.template and not is_stated
