@@ -30,7 +30,9 @@ def _pieces(message: ThreadMessage, template: str) -> list[tuple[str, str, str |
     if message.role == "system" or message.recalled:
         return []
     text = without_excerpts(message.text, template)
-    text = without_thinking(text) if message.role == "assistant" else text
+    text = without_thinking(text) if "<" in text and message.role == "assistant" else text
+    if text.strip() and not (message.calls or message.attachments):
+        return [("", message.role, message.name, text)]
     # A question that is only an image still opens its turn, and an empty result still answers its call.
     is_needed = not message.text.strip() and (message.role == "user" or (message.form and not message.calls))
     pieces = [("", message.role, message.name, text)] if text.strip() or is_needed else []

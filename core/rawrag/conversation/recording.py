@@ -137,14 +137,14 @@ class _Recording:
         forgetting_turns = {message for turn in self._forgetting for message in turn}
         interim, parent, silenced = self._interim(), self.rules.after, False
         for part, node in zip(self.parts, nodes, strict=True):
-            text, is_request = None if node else self._allowed.get(part), part.message in forgetting_turns
+            text = None if node else self._allowed.get(part)
             silenced = bool(node and node.erased) if part.role == "user" else silenced
             replaces = text is not None and part.role not in ("tool", ATTACHMENT)
             links.append(Link(node, kind_of(part.role), replaces, bool(node and node.id == part.id)))
             if node:
                 parent = node.place
             elif text is not None:
-                id = free_id(ledger, part.id, self.scope.session_id, new)
+                id, is_request = free_id(ledger, part.id, self.scope.session_id, new), part.message in forgetting_turns
                 row, is_whole = rows.new_row(self.scope, part, self._allowed, id, writer.take_place())
                 row = row._replace(parent=parent or self.scope.first_parent, interim=int(part in interim))
                 left = forgetting.left_of_request(self.scope, text) if is_request and part.role == "user" else ""

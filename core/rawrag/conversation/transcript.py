@@ -111,9 +111,8 @@ class Transcript:
     def _backwards(
         self, nodes: Sequence[tuple[Position, Node]], index: Index
     ) -> Iterator[tuple[Position, ThreadMessage]]:
-        revived: Recent[list[ThreadMessage]] = index.derived.get("revived") or index.derived.setdefault(
-            "revived", Recent()
-        )
+        sessions: Recent[dict[int, list[ThreadMessage]]] = index.derived.setdefault("revived", Recent())
+        sessions.put(key := (self._revive, self.scope.session_id), revived := sessions.get(key) or {})
         last: ThreadMessage | None = None
         for position, node in nodes:
             if node.erased or (at := index.position_of_id.get(node.id)) is None:
@@ -121,8 +120,10 @@ class Transcript:
             digest, original = self._originals.get(node.place, (None, None))
             if original and digest == node.digest:
                 messages = [original]
-            elif (messages := revived.get(key := (self._revive, node.place, index.epoch)) or []) == []:
-                revived.put(key, messages := self._revived(index.records[at], index))
+            elif node.place in revived:
+                messages = revived[node.place]
+            else:
+                messages = revived[node.place] = self._revived(index.records[at], index)
             for message in reversed(messages):
                 if not (last and last.id == message.id and message.id):  # its words and its calls are two rows
                     yield position, (last := message)
