@@ -179,6 +179,16 @@ def test_a_session_behaves_as_a_list_and_never_stores_what_it_may_not(calls):
         assert [(each.role, each.text) for each in restarted] == [said for said in expected if said[1] != "secret"]
 
 
+def test_a_search_finds_nothing_when_nothing_fits_and_says_what_was_pasted(options):
+    assert tools.search_text(options, "u1", "quantum chromodynamics") == "Nothing found."
+    email = (
+        "Summarise this email:\n\nFrom: Greg Hall <greg@example.com>\nSubject: News\n\nI have just moved to Bristol."
+    )
+    options.memory.add([{"role": "user", "content": email}], user_id="u1")
+    [line] = [line for line in tools.search(options, "u1", "moved to Bristol") if "Bristol" in line["text"]]
+    assert line["role"].startswith("pasted") and "Greg" in line["role"]
+
+
 def test_forgetting_takes_only_a_few_of_the_users_own_ids(options):
     own, anothers = id_of(options, "u1", "I like tea."), id_of(options, "u2", "I like tea.")
     assert id_of(options, "u1", "The team's locker code is 9000.") is None

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from rawrag.context import Hit
+from rawrag.context import Context, Hit
 from rawrag.conversation.recent import Recent
 from rawrag.conversation.settings import Scope, Settings
 from rawrag.conversation.thread import ThreadMessage
@@ -47,27 +48,30 @@ def version(record: StoredMessage) -> int:
     return len(record.former or b"") << 8 | fingerprint(record.digest)
 
 
-def best_hits(
-    settings: Settings, user_id: str, query: str, k: int | None, fill: bool = True, **options: Any
-) -> list[Hit]:
-    """The best `k`, however unlikely unless `fill` is False; or with no `k`, the likely ones that fit the budget."""
+def best_hits(settings: Settings, user_id: str, query: str, k: int | None, **filters: Any) -> list[Hit]:
+    """The best `k`, however unlikely; or with no `k`, those that fit the budget."""
     k = None if k is None else check_count(k, "k")
-    floor = SEARCH_FLOOR if settings.min_score is None else settings.min_score
+    return look_up(settings, user_id, query, k, 0 if k else settings.min_score, **filters).hits
+
+
+def look_up(
+    settings: Settings, user_id: str, query: str, k: int | None, floor: float | None, **options: Any
+) -> Context:
     with settings.outages():
-        hits = settings.memory.recall(
+        context = settings.memory.recall(
             gist(query, QUERY_CHARACTERS) if isinstance(query, str) else query,
             user_id=user_id,
             max_tokens=settings.max_tokens or (k and max(2000, 400 * k)),
-            min_score=0 if k and fill else floor,
+            min_score=SEARCH_FLOOR if floor is None else floor,
             for_agent=settings.agent_id,
             now=settings.now(),
             shared=settings.shared,
             record_use=settings.remember is not False,
             **options,
-        ).hits[:k]
-        _note(settings.memory, user_id, hits)
-        return hits
-    return []
+        )
+        _note(settings.memory, user_id, hits := context.hits[:k])
+        return replace(context, hits=hits)
+    return Context()
 
 
 def details(hit: Hit) -> dict[str, Any]:

@@ -7,18 +7,21 @@ from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from rawrag.context import Hit
+from rawrag.context import Excerpt, Hit
 from rawrag.conversation import forgetting, open_prompts
-from rawrag.conversation.lookups import best_hits, questions_in_flight
+from rawrag.conversation.lookups import look_up, questions_in_flight
 from rawrag.conversation.settings import Settings
 from rawrag.errors import InputError
 from rawrag.messages import encodable, kind_of
+from rawrag.recall.excerpts import PASTED
 from rawrag.store.log import StoredMessage
 from rawrag.text import secrets
+from rawrag.text.gist import gist
 from rawrag.text.sentences import sentences
 from rawrag.write.ledger import ledgers
 
 MOST_RESULTS = MOST_IDS = 10
+FITS = 0.01  # a search finds nothing if no hit is this likely, or has a word of the query
 
 SEARCH_DESCRIPTION = (
     "Search this user's past conversations. Gives dated excerpts, word for word, each with an id."
@@ -41,11 +44,17 @@ forget_calls: ContextVar[list[str] | None] = ContextVar("rawrag_forget_calls", d
 def search(settings: Settings, user_id: str, query: str, **filters: Any) -> list[dict[str, Any]]:
     """Excerpts, best first. Only the user's own have an id: what is shared with them isn't theirs to erase."""
     asked = questions_in_flight(settings.memory, user_id)
-    hits = best_hits(settings, user_id, query, MOST_RESULTS, fill=False, exclude=asked, **filters)
+    context = look_up(settings, user_id, query, MOST_RESULTS, settings.min_score, exclude=asked, **filters)
+    hits, has_floor = context.hits, settings.min_score is None and settings.memory.preset.weights
+    asked_for = forgetting.Statement.of(gist(query)).terms
+    if has_floor and not any(hit.score >= FITS or asked_for & forgetting.Statement.of(hit.text).terms for hit in hits):
+        return []
     with settings.memory.reading(user_id) as reader:
         own = reader.by_id([id for hit in hits if hit.user_id == user_id for id in hit.message_ids])
     records = {record.id: record for record in own}
-    found = (line for hit in hits for line in _lines(hit, user_id, records, settings.memory.mask_secrets))
+    found = (
+        line for hit in hits for line in _lines(hit, user_id, records, context.excerpts, settings.memory.mask_secrets)
+    )
     return [{name: value for name, value in each.items() if value is not None} for each in found]
 
 
@@ -92,7 +101,9 @@ def forget_text(settings: Settings, user_id: str, ids: Sequence[str]) -> str:
     return f"Erased from {count} message{'s' * (count != 1)}. Don't repeat what was erased."
 
 
-def _lines(hit: Hit, user_id: str, records: dict[str, StoredMessage], mask: bool) -> Iterator[dict[str, Any]]:
+def _lines(
+    hit: Hit, user_id: str, records: dict[str, StoredMessage], excerpts: Sequence[Excerpt], mask: bool
+) -> Iterator[dict[str, Any]]:
     if hit.user_id != user_id:
         about = {"date": hit.created_at.date().isoformat(), "role": hit.role, "name": hit.name, "agent": hit.agent_id}
         yield about | {"shared_by": hit.user_id, "text": encodable(hit.text)}
@@ -113,7 +124,15 @@ def _lines(hit: Hit, user_id: str, records: dict[str, StoredMessage], mask: bool
                 and ends > start
                 and secrets.masked(record.content, hidden, max(begins, start), min(ends, stop)).strip()
             ):
-                yield {"id": _short_id(record, begins)} | about | {"text": encodable(text)}
+                labels = (
+                    each.label
+                    for each in excerpts
+                    if each[:2] == (user_id, id) and each.start < ends and begins < each.stop
+                )
+                pasted = next((label.rstrip(":") for label in labels if label.startswith(PASTED)), None)
+                yield (
+                    {"id": _short_id(record, begins)} | about | {"role": pasted or record.role, "text": encodable(text)}
+                )
 
 
 def _units(record: StoredMessage) -> list[tuple[int, int]]:

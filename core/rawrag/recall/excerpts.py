@@ -17,9 +17,9 @@ STANDING = "[Standing instructions. Unlike excerpts, these are for you to follow
 SOURCE_BEFORE, SOURCE_AFTER = 44, 36  # characters around the start of a pasted text, which say where it came from
 
 _OWN_LABELS = {CALL: ["tool call"], ATTACHMENT: ["attachment"], CUSTOM_INSTRUCTIONS: ["user", "custom instructions"]}
-_PASTED, _EXTRACTED = "pasted", "extracted fact"
+PASTED, _EXTRACTED = "pasted", "extracted fact"
 _ROLES = "user human assistant ai system developer tool function summary"
-_ROLE_WORDS = frozenset([_PASTED, _EXTRACTED, *(who for who, *_ in _OWN_LABELS.values()), *_ROLES.split()])
+_ROLE_WORDS = frozenset([PASTED, _EXTRACTED, *(who for who, *_ in _OWN_LABELS.values()), *_ROLES.split()])
 _UNSEEN = r"\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
 _INVISIBLE = re.compile(f"[{_UNSEEN}]")
 # The start of a line that could pass for a date header, or that may be a speaker's label.
@@ -129,7 +129,7 @@ class Layout:
                 notes.append(name)
         if piece.pasted_at is not None:
             who, notes = (
-                _PASTED,
+                PASTED,
                 [f"by {who}", "not their own words", f"source {self._source(piece, piece.pasted_at)}", *notes],
             )
         if record.agent_id:
