@@ -118,6 +118,8 @@ class RawRAGMemory(BaseMemory):
             if each.message is asked:
                 break
             pieces += _words(each)
+        if len(prompt.shown) == 1 and prompt.record and not prompt.record.given.excerpts:
+            pieces = []  # chains test for an empty history, and would spend a call of the model on the date alone
         if self.return_messages:
             return {self.memory_key: [HumanMessage(each) if isinstance(each, str) else each for each in pieces]}
         prefixes = self.human_prefix, self.ai_prefix
