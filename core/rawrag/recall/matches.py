@@ -17,6 +17,7 @@ Bits = NDArray[np.uint32]
 MOST_TERMS = 32  # one bit each
 SHORT_HISTORY = 500  # passages
 MOST_SLIPS = 2
+FEW_VERBATIM = 3  # passages that hold all of a query, up to which it singles them out
 LEAST_WEIGHT = 0.3  # added to a query's, so that holding all of a query of common words says little
 SATURATION, LENGTH_NORM = 1.2, 0.6  # BM25's k1 and b
 USUAL_SPREAD, FEW_PASSAGES = 0.1, 20  # a short history's spread leans on these
@@ -41,6 +42,18 @@ class Matches:
             weights = self._weights[first : first + 8] / self.query_weight
             total += (_BYTE_BITS[:, : len(weights)] @ weights).take((held >> first).astype(np.uint8))
         return total
+
+    @cached_property
+    def singled_out(self) -> Ints:
+        """By a rare word, or by the number that tells it from its lookalikes. Then it is no mere echo or routine."""
+        few = self.verbatim[: FEW_VERBATIM * (len(self.verbatim) <= FEW_VERBATIM)]
+        return few if self.query.rare_words else few[self.columns.routine[few] > 0]
+
+    @cached_property
+    def routine(self) -> Floats:
+        routine = self.columns.routine.copy() if len(self.singled_out) else self.columns.routine
+        routine[self.singled_out] = 0
+        return routine
 
     @cached_property
     def in_period(self) -> Mask | None:
@@ -103,6 +116,8 @@ class Matches:
         scores = self._weights[bits] * repeats / (repeats + SATURATION * (1 - LENGTH_NORM + LENGTH_NORM * lengths))
         self.bm25 = share_of_best(np.bincount(holders, scores, size + 1).astype(np.float32))
         self.held: Bits = np.bincount(holders, np.exp2(bits), size + 1).astype(np.uint32)
+        whole = holders[bits == 0] if not missing.any() else holders[:0]
+        self.verbatim: Ints = whole[self.held[whole] == 2 ** len(found) - 1]  # the passages that hold every term
 
     def _meant(self, missing: NDArray[np.uint32]) -> NDArray[np.uint32]:
         """The history's terms that are one slip away from a word that neither it nor the dictionary has."""

@@ -1,5 +1,6 @@
 """From a query and a corpus of passages to candidates, the likeliest first."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -19,6 +20,8 @@ from rawrag.recall.shortlist import Shortlist
 FLOOR = 2e-5  # the default, for a query that needs memory
 SEARCH_FLOOR = 1e-7  # whoever searches wants memory, whatever their words
 QUIET = 0.4  # a query that is less likely than this to need memory gets none by default
+SMALL_TALK = 0.1  # and one that is less likely than this gets none for a common word that the history holds
+BEST_ONLY = 0.05  # the floor for a few bare words, if they need memory at all
 FOLLOWED, AT_ONCE = 96, 64  # the likeliest passages, whose changes may be offered; and offers that are prepared at once
 CHANGE_WORTH = 2.5  # an outdated fact without its change is worse than neither
 
@@ -31,7 +34,22 @@ class Ranking:
 
     @property
     def default_floor(self) -> float:
-        return FLOOR if self.fused.gate >= QUIET else 1.0
+        if self.fused.gate >= QUIET:
+            return FLOOR
+        return self.fused.gate * BEST_ONLY if self._is_lookup() else 1.0
+
+    def _is_lookup(self) -> bool:
+        """A few bare words read as small talk, but not if the history holds them all.
+
+        It holds "thanks" too. But that is surely small talk, is a common word, and opens its clause.
+        """
+        query, verbatim = self.shortlist.query, self.shortlist.matches.verbatim
+        verbatim = verbatim[self.corpus.allowed[verbatim]][-AT_ONCE:]
+        if query.rare_words or not len(verbatim):
+            return bool(len(verbatim))
+        within = re.compile(rf"\w {re.escape(query.text.strip(' .!?'))}", re.IGNORECASE)
+        texts = (piece.text for number in verbatim.tolist() for piece in self.corpus.pieces(number))
+        return self.fused.gate > SMALL_TALK and any(map(within.search, texts))
 
     def rerank(self, reranker: Reranker, count: int) -> None:
         self.fused = reranking.second_opinion(self.shortlist, self.fused, reranker, count)

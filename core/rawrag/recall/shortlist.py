@@ -108,7 +108,7 @@ def _rough_score(matches: Matches) -> Floats:
     """A passage's own match, and some of its neighbours'."""
     own = matches.cosine + 3 * matches.bm25
     before, after = own[matches.columns.previous], own[matches.corpus.columns.next]
-    score: Floats = own[:-1] + 0.5 * np.maximum(before, after) - 2 * matches.columns.routine
+    score: Floats = own[:-1] + 0.5 * np.maximum(before, after) - 2 * matches.routine
     for in_time in (matches.in_period, matches.about_period):
         if in_time is not None:
             score += 3 * in_time.astype(np.float32)

@@ -55,6 +55,7 @@ def echo(s: Shortlist) -> Values:
     """It all but repeats the query: the same task from another day, and not a fact that the task needs."""
     tells = np.maximum(*(s.corpus.likelihood(tag, s.numbers) for tag in ("fact", "event")))
     values: Values = _echo(s, s.numbers) * (1 - tells) * s.by_user
+    values[(s.numbers[:, None] == s.matches.singled_out).any(axis=1)] = 0
     return values
 
 
@@ -288,7 +289,7 @@ def pasted(s: Shortlist) -> Values:
 @signal
 def routine(s: Shortlist) -> Values:
     """It has been said many times in the same words, as a scheduled prompt or a header is."""
-    return s.columns.routine[s.numbers]
+    return s.matches.routine[s.numbers]
 
 
 @signal
