@@ -12,8 +12,8 @@ from torch.nn.utils.rnn import pad_sequence
 from rawrag.recall import fusion
 from rawrag.recall.signals import SIGNALS
 
-STEPS, BATCH, RATE = 900, 48, 0.06
-SHRINKAGE, GATE_SHRINKAGE, CHANGE_SHRINKAGE = 0.002, 0.0005, 0.0005
+STEPS, BATCH, RATE = 1000, 48, 0.06
+SHRINKAGE, GATE_SHRINKAGE, CHANGE_SHRINKAGE = 0.003, 0.0005, 0.00005
 
 
 class Example(NamedTuple):
@@ -33,7 +33,9 @@ class Weighted(NamedTuple):
     say: float
 
 
-def views(sets: Sequence[Weighted], used: dict[str, set[str]], lowest: dict[str, float]) -> dict[str, dict[str, float]]:
+def views(
+    sets: Sequence[Weighted], used: dict[str, set[str]], lowest: dict[str, dict[str, float]]
+) -> dict[str, dict[str, float]]:
     """`used` names the signals that each view may weigh, and `lowest` bounds some of their weights."""
     chance, everyone = random.Random(0), [each for examples, _ in sets for each in examples]
     chances = [say / len(examples) for examples, say in sets for _ in examples]
@@ -41,9 +43,14 @@ def views(sets: Sequence[Weighted], used: dict[str, set[str]], lowest: dict[str,
     mean, scale = torch.tensor(table.mean(0)), torch.tensor(table.std(0).clip(0.25))
     of_query = list(everyone[0].outlook)
     allowed = torch.tensor([[name in used[view] for view in fusion.VIEWS] for name in SIGNALS])
-    bounds = (torch.tensor([lowest.get(name, -np.inf) for name in SIGNALS]) * scale)[:, None]
+    bounds = (
+        torch.tensor([[lowest[view].get(name, -np.inf) for view in fusion.VIEWS] for name in SIGNALS]) * scale[:, None]
+    )
     is_whole = torch.tensor([view.whole_messages for view in fusion.VIEWS.values()])
-    weights, shares = (torch.zeros(len(names), len(fusion.VIEWS), requires_grad=True) for names in (SIGNALS, of_query))
+    torch.manual_seed(0)
+    weights, shares = (
+        torch.randn(len(names), len(fusion.VIEWS)).div(20).requires_grad_() for names in (SIGNALS, of_query)
+    )
     common = torch.zeros(len(SIGNALS), 1, requires_grad=True)  # so that a view with few examples learns from the others
     bars = torch.full([len(fusion.VIEWS)], 8.0, requires_grad=True)
     optimiser = torch.optim.Adam([weights, common, shares, bars], RATE)
@@ -111,7 +118,7 @@ def changes(examples: Sequence[Changed]) -> dict[str, float]:
         odds = (table @ weights).clamp(-40, 40).exp() * real
         return (odds.sum(1).log1p() - ((odds * right).sum(1) + ~right.any(1)).log()).mean()
 
-    return _named(examples[0].signals, _minimum(surprise, table.shape[2], CHANGE_SHRINKAGE / 10))
+    return _named(examples[0].signals, _minimum(surprise, table.shape[2], CHANGE_SHRINKAGE))
 
 
 def _minimum(loss, count: int, shrinkage: float):

@@ -17,7 +17,7 @@ from training.sources import facts, fold_of, lines, open_set
 
 # How much each set counts. Larger ones count for more, though not in proportion.
 SAY = {
-    "lives": 5,
+    "lives": 9,
     "lives, multilingual": 0.7,
     "lives, unembedded": 0.4,
     "lives, of two people": 1.5,
@@ -28,14 +28,14 @@ SAY = {
     "replies": 0.7,
     "notes": 0.7,
     "notes, unembedded": 0.3,
-    "tasks": 1,
+    "tasks": 1.5,
     "tips": 0.3,
     "ikat": 0.7,
-    "rhelm": 2.5,
-    "memora": 1,
-    "longmemeval": 0.6,
+    "rhelm": 4,
+    "memora": 1.3,
+    "longmemeval": 1,
     "answers": 0.6,
-    "faquad": 0.7,
+    "faquad": 1.2,
     "written turns": 5,
 }
 

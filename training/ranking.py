@@ -35,13 +35,21 @@ USED = {
     "answer": SIGNALS.keys()
     - _OF_THE_USER
     - {"needed", "age", "pasted", "opening", "digression", "echo", "prompt_echo"},
+    "preference": {"cosine", "very_close", "echo", "needed", "like_the_best", "message_cosine", "whole_cosine"}
+    | {"fact", "change", "event", "age", "question", "first_person", "length", "message_length", "novelty"}
+    | _OF_WHO_AND_WHEN,
     "aside": SIGNALS.keys() - _OF_A_SUBJECT - {"prompt_echo"},
     "tip": SIGNALS.keys() - _OF_THE_USER - _OF_A_SUBJECT - {"age", "pasted", "opening", "echo"},
     "match": _OF_ANY_MATCH | _OF_WHO_AND_WHEN,
 }
 # A better match never counts against a passage, whatever a few examples suggest, and a date always counts.
-LOWEST = dict.fromkeys(_OF_ANY_MATCH | (_OF_A_SUBJECT - {"overlap"}) | {"same_name", "expected_answer"}, 0.0)
-LOWEST |= {"in_period": 4.0, "about_period": 5.0}
+_OF_NEIGHBOURS = {f"{whose}_{what}" for whose in ("prompt", "reply") for what in ("cosine", "keywords")}
+_OF_MATCHING = {"same_name", "expected_answer", "exchange_cosine", "whole_cosine", "like_the_best"}
+_NEVER_AGAINST = dict.fromkeys(_OF_ANY_MATCH | (_OF_A_SUBJECT - {"overlap"}) | _OF_NEIGHBOURS | _OF_MATCHING, 0.0)
+LOWEST = dict.fromkeys(USED, _NEVER_AGAINST | {"in_period": 4.0, "about_period": 5.0})
+for view in ("conversation", "answer", "match"):  # which must serve histories that are unlike all of the examples
+    LOWEST[view] = LOWEST[view] | {"cosine": 0.4, "keywords": 0.7}
+OF_THE_HISTORY = {"history_size", "users_part", "wordy_user"}  # which have no bearing on whether memory is needed
 SET_BY_HAND = {"first_or_last": 4.0, "routine": -2.0, "of_another_time": -2.0}  # the data has too few examples of these
 
 
@@ -88,12 +96,16 @@ def gather(data: Path, stores: Path, folders: Mapping[int | None, Path]) -> Gath
 
 
 def fit(found: Gathered) -> dict[str, dict[str, float]]:
-    needing = [Weighted(each, queries.SAY[name]) for name, each in found.outlooks.items() if name != "none"]
+    outlooks = {
+        name: [{key: value for key, value in outlook.items() if key not in OF_THE_HISTORY} for outlook in each]
+        for name, each in found.outlooks.items()
+    }
+    needing = [Weighted(each, queries.SAY[name]) for name, each in outlooks.items() if name != "none"]
     examples = [Weighted(each, queries.SAY[name]) for name, each in found.examples.items() if each]
     used = {view: names - SET_BY_HAND.keys() for view, names in USED.items()}
     views = {view: each | SET_BY_HAND for view, each in fitting.views(examples, used, LOWEST).items()}
     return views | {
-        fusion.GATE: fitting.gate(needing, [Weighted(found.outlooks["none"], sum(say for _, say in needing) / 3)]),
+        fusion.GATE: fitting.gate(needing, [Weighted(outlooks["none"], sum(say for _, say in needing) / 3)]),
         fusion.CHANGE: fitting.changes(found.changed),
     }
 

@@ -16,7 +16,8 @@ from rawrag.text.keywords import FIRST_HASH
 
 MOST_CHANGES, LEAST_CHANGE = 80, -4.5  # passages that are tried as changes, and the logit of their tag
 FEW = 12  # a term that occurs no more often than this ties two passages together
-TIED = 0.4  # from this chance on, the two come together or not at all
+TIED = 0.33  # from this chance on, a passage never comes without its change
+SURELY_TIED = 0.55  # and from this one, nor does the change without it
 LONGEST_CHAIN = 6
 
 
@@ -81,7 +82,7 @@ class Changes:
         """What corrected these passages, and what they correct, as far as that has been followed."""
         found = []
         for number in numbers:
-            if number in self._changed:
+            if self._changed.get(number, (0, 0))[0] >= SURELY_TIED:
                 found.append(self._changed[number][1])
             if self._next.get(number, (-1, 0))[1] >= TIED:
                 found += self.after(number)

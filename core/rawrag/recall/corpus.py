@@ -18,6 +18,7 @@ from rawrag.store.log import StoredMessage
 from rawrag.write.tagging import STEPS
 
 USUAL_PASSAGES = 200
+USUAL_HISTORY, LONG_HISTORY = 250, 4000  # passages of the user's
 
 
 class Piece(NamedTuple):
@@ -76,6 +77,11 @@ class Corpus:
         total = sum((part.vector_sum for part in self.parts), np.zeros(self.width, np.float32))
         mean: Floats = np.divide(total, np.count_nonzero(self.columns.embedded) + USUAL_PASSAGES, dtype=np.float32)
         return mean
+
+    @functools.cached_property
+    def doubt(self) -> float:
+        """From 1 up. The longer a history, the more of what looks like an instruction or a change is neither."""
+        return min(max(int(np.count_nonzero(self.columns.by_user)), USUAL_HISTORY), LONG_HISTORY) / USUAL_HISTORY
 
     @functools.cached_property
     def names(self) -> set[str]:

@@ -26,7 +26,9 @@ VIEWS = {
     # What the user said on the query's subject, and what they were told. Both need their whole message.
     "conversation": View("user", True),
     "answer": View("others", True),
-    # A fact that the user dropped in passing, and a short one that they were given.
+    # A remark about their likes or plans, which a task rests on.
+    "preference": View("user", True),
+    # Something that the user dropped in passing, and something short that they were told.
     "aside": View("user", False),
     "tip": View("others", False),
     # Whatever matches, whoever said it.

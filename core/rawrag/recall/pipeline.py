@@ -129,7 +129,9 @@ def _found(query: Query | None, corpus: Corpus, request: Request) -> _Found:
     if reranker:
         ranking.rerank(reranker, preset.candidates)
     changes = Changes(corpus, preset.weights.get(CHANGE, {}), ranking.shortlist.rough)
-    changes.waiting += (given := standing.instructions(corpus, request.user_id, request.for_agent))
+    changes.waiting += (
+        given := standing.instructions(corpus, request.user_id, request.for_agent, ranking.shortlist.rough)
+    )
     ranked = ranking.candidates(changes, floor, request.explain)
     if wants_profile:
         facts = standing.facts(corpus, changes, request.user_id)

@@ -23,6 +23,7 @@ QUIET = 0.4  # a query that is less likely than this to need memory gets none by
 SMALL_TALK = 0.1  # and one that is less likely than this gets none for a common word that the history holds
 BEST_ONLY = 0.05  # the floor for a few bare words, if they need memory at all
 FOLLOWED, AT_ONCE = 96, 64  # the likeliest passages, whose changes may be offered; and offers that are prepared at once
+FAINT = 0.03  # the chance of a change, below which many would add up to noise
 CHANGE_WORTH = 2.5  # an outdated fact without its change is worse than neither
 
 
@@ -76,7 +77,9 @@ class Ranking:
         listed, whole, alone = self.shortlist.numbers, self.fused.whole, self.fused.alone
         likely = np.flatnonzero(self.shortlist.by_user)
         likely = likely[best((whole + alone)[likely], FOLLOWED)]
-        as_change = CHANGE_WORTH * np.minimum((whole + alone)[likely], 1) @ changes.chances(listed[likely])
+        chances = changes.chances(listed[likely])
+        chances *= chances > FAINT * self.corpus.doubt**0.5
+        as_change = CHANGE_WORTH * np.minimum((alone + whole / self.corpus.doubt)[likely], 1) @ chances
         numbers = np.union1d(listed, changes.changes)
         odds = np.zeros((2, len(numbers)), np.float32)
         odds[:, numbers.searchsorted(listed)] = whole, alone

@@ -7,6 +7,7 @@ import numpy as np
 
 from rawrag.index.columns import Ints
 from rawrag.messages import kind_of
+from rawrag.models.vectors import Floats
 from rawrag.recall.candidates import CERTAIN, Candidate
 from rawrag.recall.changes import Changes
 from rawrag.recall.corpus import Corpus, Piece
@@ -16,7 +17,6 @@ from rawrag.write.tagging import STEPS
 
 MOST_INSTRUCTIONS = 40
 MAYBE, SURELY = 0.25, 0.8  # an instruction
-USUAL_HISTORY, LONG_HISTORY = 250, 2000  # passages of the user's
 REVISED = 0.15  # an instruction that was revoked does more harm than one too many
 LASTING = 0.5
 _AT_ONCE = 128
@@ -29,14 +29,18 @@ def pins(corpus: Corpus) -> Iterator[Candidate]:
                 yield Candidate([Piece.of(index, position)], CERTAIN, signals={"pinned": CERTAIN})
 
 
-def instructions(corpus: Corpus, user_id: str, agent_id: str | None) -> dict[int, float]:
-    """Their passages and chances. The newest of the sure ones come first, since a later one overrides an earlier."""
+def instructions(corpus: Corpus, user_id: str, agent_id: str | None, leaning: Floats | None = None) -> dict[int, float]:
+    """Their passages and chances, in the order in which they get room: the surest, and of those the newest.
+
+    `leaning` is how well each passage matches the query. One that stands out comes sooner.
+    """
     own = _own(corpus, user_id)
-    # A long history has hardly more instructions than a usual one, but more that is mistaken for them.
-    doubt = min(max(len(own), USUAL_HISTORY), LONG_HISTORY) / USUAL_HISTORY
-    chances = np.where(corpus.columns.imported[own], 1, 1 / (1 + doubt * np.exp(-corpus.logit("instruction", own))))
+    chances = np.where(
+        corpus.columns.imported[own], 1, 1 / (1 + corpus.doubt * np.exp(-corpus.logit("instruction", own)))
+    )
     own, chances = own[chances >= MAYBE], chances[chances >= MAYBE]
-    order = np.lexsort((own, corpus.columns.time[own], np.minimum(chances, SURELY)))[::-1]
+    bearing = 0 if leaning is None else (leaning[own] - 1.5).clip(0, 2) / 4
+    order = np.lexsort((own, corpus.columns.time[own], np.minimum(chances, SURELY) + bearing))[::-1]
     found: dict[int, tuple[int, float]] = {}  # by wording, so that one that was repeated comes once
     for number, chance in zip(own[order].tolist(), chances[order].tolist(), strict=True):
         if len(found) == MOST_INSTRUCTIONS:

@@ -63,7 +63,7 @@ class _Block:
         if not means:
             return _PACK(*[_LOWEST] * len(TAGS), 0, 0, *pasted)
         logits = functools.reduce(np.maximum, means.values())
-        instruction = [span for span, mean in means.items() if mean[0] >= min(logits[0] - 1, 0)]
+        instruction = [span for span, mean in means.items() if mean[0] >= min(logits[0] - 1.5, 2.5)]
         if self.adapter and vector is not None:
             logits = self.adapter.tags_with(logits, vector, self.reading.english)
         steps = (min(max(round(STEPS * logit), _LOWEST), -_LOWEST) for logit in logits.tolist())
