@@ -31,7 +31,9 @@ _OF_A_SUBJECT = {"nearby_keywords", "session_coverage", "session_cosine", "sessi
 _OF_ANY_MATCH = {"cosine", "keywords", "coverage", "share_of_query", "message_cosine", "message_keywords"}
 _OF_WHO_AND_WHEN = {"other_speaker", "same_name", "in_period", "about_period"}
 USED = {
-    "conversation": SIGNALS.keys() - {"needed", "age", "change", "wish", "prompt_echo"},
+    "conversation": SIGNALS.keys()
+    - {"needed", "echo", "prompt_echo", "age", "message_length", "long_question", "pasted"}
+    - {"fact", "event", "change", "instruction", "wish"},
     "answer": SIGNALS.keys()
     - _OF_THE_USER
     - {"needed", "age", "pasted", "opening", "digression", "echo", "prompt_echo"},
@@ -49,6 +51,7 @@ _NEVER_AGAINST = dict.fromkeys(_OF_ANY_MATCH | (_OF_A_SUBJECT - {"overlap"}) | _
 LOWEST = dict.fromkeys(USED, _NEVER_AGAINST | {"in_period": 4.0, "about_period": 5.0})
 for view in ("conversation", "answer", "match"):  # which must serve histories that are unlike all of the examples
     LOWEST[view] = LOWEST[view] | {"cosine": 0.4, "keywords": 0.7}
+LOWEST["conversation"] |= {"cosine": 0.7, "nearby_keywords": 2.5}
 OF_THE_HISTORY = {"history_size", "users_part", "wordy_user"}  # which have no bearing on whether memory is needed
 SET_BY_HAND = {"first_or_last": 4.0, "routine": -2.0, "of_another_time": -2.0}  # the data has too few examples of these
 

@@ -12,7 +12,7 @@ from rawrag.recall.hits import hits
 from rawrag.text.tokens import LONGEST_TOKEN, Counter
 
 FIRST_FEW = 8  # candidates, which are worth having even in part
-MOST_MISFITS = 8  # once this many candidates haven't fitted, the budget is as good as spent
+MOST_MISFITS = 5  # once this many candidates haven't fitted, the budget is as good as spent
 
 
 def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_tokens: int | None) -> list[Candidate]:
@@ -26,25 +26,29 @@ def pack(candidates: Iterable[Candidate], layout: Layout, count: Counter, max_to
     misfits = 0.0
 
     def cost(piece: Piece) -> int:
-        before = chosen.get(id(piece.record))
-        parts = list(outside(piece, before)) if before else [piece]
-        if taken and (characters := sum([part.stop - part.start for part in parts])) > LONGEST_TOKEN * room:
-            return characters
-        tokens = sum([count(f" {part.text.strip()}") for part in parts])
-        if parts and not (before and before[-1].standing == piece.standing and before[-1].pasted_at == piece.pasted_at):
+        """With its label and the mark of a gap, where it needs them."""
+        before, tokens = chosen.get(id(piece.record)), 0
+        for part in outside(piece, before) if before else (piece,):
+            if taken and part.stop - part.start > LONGEST_TOKEN * room:
+                return part.stop - part.start
+            tokens += count(f" {part.text.strip()}")
+        if tokens and not (
+            before and before[-1].standing == piece.standing and before[-1].pasted_at == piece.pasted_at
+        ):
             tokens += count_label(layout.label(piece)) + (line_break if piece.record.content[-1] in ".!?" else 1)
-        return tokens + bool(parts and piece.start)  # the mark of a gap
+        return tokens + bool(tokens and piece.start)
 
     def costs_of(pieces: list[Piece]) -> list[int]:
-        costs = [cost(piece) for piece in pieces]
-        if any(costs):
-            costs[0] += sum([count_label(new) + line_break for new in set(map(layout.header, pieces)) - headers])
+        costs = list(map(cost, pieces))
+        for new in set(map(layout.header, pieces)) - headers if any(costs) else ():
+            costs[0] += count_label(new) + line_break
         return costs
 
     for candidate in candidates:
-        if taken and not candidate.standing and not taken[-1].standing and candidate.score > taken[-1].score:
+        if taken and candidate.score > taken[-1].score and not candidate.standing and not taken[-1].standing:
             candidate = candidate._replace(score=taken[-1].score)  # it was held back
-        candidate = candidate._replace(pieces=candidate.pieces if candidate.divisible else _joined(candidate.pieces))
+        if len(candidate.pieces) > 1 and not candidate.divisible:
+            candidate = candidate._replace(pieces=_joined(candidate.pieces))
         if not any(costs := costs_of(candidate.pieces)):
             taken += [candidate] if candidate.pieces and not candidate.divisible else []  # it may still be a hit
             continue

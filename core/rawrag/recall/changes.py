@@ -1,6 +1,7 @@
 """Ties what the user said to the later words that changed it, which seldom share any with the query."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from rawrag.models.vectors import Floats
 from rawrag.policy import DAY
 from rawrag.recall.corpus import Corpus
 from rawrag.recall.matches import best
-from rawrag.text.keywords import FIRST_HASH
 
 MOST_CHANGES, LEAST_CHANGE = 80, -4.5  # passages that are tried as changes, and the logit of their tag
 FEW = 12  # a term that occurs no more often than this ties two passages together
@@ -57,9 +57,9 @@ class Changes:
                 self._changed[change] = max((chance, fact), self._changed.get(change, (0.0, 0)))
         return odds[:count]
 
-    def knows(self, numbers: Sequence[int]) -> bool:
-        """Whether these passages of one message have been followed, or needn't be."""
-        return not self._own[numbers[0]] or all(map(self._next.__contains__, numbers))
+    def knows(self, number: int) -> bool:
+        """Whether it has been followed, or needn't be."""
+        return number in self._next or not self._own[number]
 
     def follow(self, numbers: Iterable[int]) -> None:
         """Prepares `after` for these passages, all at once, and for the changes that have been found so far."""
@@ -101,10 +101,8 @@ class Changes:
     def signals(self, facts: Ints) -> dict[str, NDArray[Any]]:
         """A row for each fact, and a column for each of `changes`."""
         corpus, columns, changes = self.corpus, self.corpus.columns, self.changes
-        # The words before a change often name what it changes: "The dairy was late again. So I've gone elsewhere."
-        leads = np.where(columns.first[changes] < changes, changes - 1, changes)
         likeness = self._likeness(facts, changes)
-        shared, shared_with_its_lead = np.hsplit(self._shared_terms(facts, np.concatenate([changes, leads])), 2)
+        shared, shared_with_its_lead = self._shared_terms(facts)
         rule, other_rule = corpus.likelihood("instruction", facts)[:, None], corpus.likelihood("instruction", changes)
         sitting = columns.sitting[changes] == columns.sitting[facts, None]
         turns = columns.message[changes] - columns.message[facts, None]
@@ -140,18 +138,27 @@ class Changes:
         centred *= scales[:count, None] * scales[count:]
         return centred
 
-    def _shared_terms(self, facts: Ints, others: Ints) -> Floats:
-        """As a logarithm."""
-        rows, terms = self.corpus.terms(np.concatenate([facts, others]))
-        of_fact = rows < len(facts)
-        theirs = np.argsort(terms[~of_fact])
-        columns, sorted_terms = rows[~of_fact][theirs] - len(facts), terms[~of_fact][theirs]
-        rows, terms = rows[of_fact], terms[of_fact]
-        starts = sorted_terms.searchsorted(terms)
-        counts = sorted_terms.searchsorted(terms, "right") - starts
-        held = np.flatnonzero((counts > 0) & (counts <= FEW) & (terms >= FIRST_HASH))
-        held = held[self.corpus.frequencies(terms[held]) <= min(FEW, 2 + self.corpus.size // 25)]
-        which, positions = spread(starts[held], counts[held])
-        shared = np.bincount(rows[held][which] * len(others) + columns[positions], minlength=len(facts) * len(others))
-        logs: Floats = np.log1p(shared, dtype=np.float32).reshape(len(facts), len(others))
+    def _shared_terms(self, facts: Ints) -> Floats:
+        """As logarithms: the rare terms that each fact shares with each change, and with the passage before that."""
+        (holders, columns), width = self._holders, 2 * len(self.changes)
+        starts = holders.searchsorted(facts)
+        rows, positions = spread(starts, holders.searchsorted(facts, "right") - starts)
+        shared = np.bincount(rows * width + columns[positions], minlength=len(facts) * width)
+        logs: Floats = np.log1p(shared, dtype=np.float32).reshape(len(facts), 2, -1).swapaxes(0, 1)
         return logs
+
+    @cached_property
+    def _holders(self) -> tuple[Ints, Ints]:
+        """In order, the passages that share a rare term with a change or its lead, and with which."""
+        # The words before a change often name what it changes: "The dairy was late again. So I've gone elsewhere."
+        leads = np.where(self.corpus.columns.first[self.changes] < self.changes, self.changes - 1, self.changes)
+        columns, terms = self.corpus.terms(np.concatenate([self.changes, leads]))
+        order = np.argsort(terms)
+        distinct = np.flatnonzero(np.diff(terms[order], prepend=0, append=0))
+        starts, counts = distinct[:-1], np.diff(distinct)
+        few = min(FEW, 2 + self.corpus.size // 25)
+        starts, counts = starts[counts <= few], counts[counts <= few]
+        which, holders = self.corpus.occurrences(terms[order[starts]], lambda found: found <= few)
+        pairs, positions = spread(starts[which], counts[which])
+        by_holder = np.argsort(holders[pairs])
+        return holders[pairs[by_holder]], columns[order[positions[by_holder]]]

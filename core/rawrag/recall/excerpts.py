@@ -153,7 +153,7 @@ class Layout:
         """Its words. Secrets are found in the whole message, since a part of one doesn't look like one."""
         content = piece.record.content
         found = self._secrets(content) if self._secrets else []
-        return secrets.masked(content, found, piece.start, piece.stop).strip()
+        return (secrets.masked(content, found, piece.start, piece.stop) if found else piece.text).strip()
 
     def text(self, piece: Piece) -> str:
         """As it was said, but for what could pass for our delimiter, a date header or a speaker's label."""

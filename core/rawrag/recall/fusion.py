@@ -36,6 +36,7 @@ VIEWS = {
 }
 GATE, CHANGE = "gate", "change"  # the other sets of weights: for whether memory is needed, and for corrections
 BAR = "bar"  # the weight of "none of these"
+ANSWERED = 0.9  # of a query's words: if one statement has so many, it is never ruled out, however general it sounds
 LARGEST_SHARE = 4.0  # as a logarithm
 _WHOLE = np.array([view.whole_messages for view in VIEWS.values()])
 
@@ -74,6 +75,8 @@ def fuse(shortlist: Shortlist, weights: Weights) -> Fusion:
     odds = np.exp((logits - bars).clip(-60, 60)) * speakers(shortlist)
     odds *= shares / (1 + odds.sum(axis=1, keepdims=True))
     gate = 1 / (1 + math.exp(min(-weighed(GATE), 60))) if GATE in weights else 1.0
+    if of_query["told_share"] > ANSWERED:
+        gate = max(gate, 0.5)
     return Fusion(gate, odds, dict(zip(found, table, strict=True)))
 
 

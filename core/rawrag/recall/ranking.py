@@ -22,8 +22,7 @@ SEARCH_FLOOR = 1e-7  # whoever searches wants memory, whatever their words
 QUIET = 0.4  # a query that is less likely than this to need memory gets none by default
 SMALL_TALK = 0.1  # and one that is less likely than this gets none for a common word that the history holds
 BEST_ONLY = 0.05  # the floor for a few bare words, if they need memory at all
-FOLLOWED, AT_ONCE = 96, 64  # the likeliest passages, whose changes may be offered; and offers that are prepared at once
-FAINT = 0.03  # the chance of a change, below which many would add up to noise
+FOLLOWED, AT_ONCE = 80, 48  # the likeliest passages, whose changes may be offered; and offers that are prepared at once
 CHANGE_WORTH = 2.5  # an outdated fact without its change is worse than neither
 
 
@@ -66,7 +65,7 @@ class Ranking:
             for at, (centre, passages) in enumerate(zip(block.passages.tolist(), stretches, strict=True)):
                 if offered.issuperset(passages) or not repeats.admits(centre):
                     continue
-                if not changes.knows(passages):
+                if not changes.knows(centre):
                     changes.follow([number for each in stretches[at:] for number in each])
                 tied = [each for each in changes.tied_to(passages) if each not in passages]
                 offered.update(passages, tied)
@@ -77,9 +76,8 @@ class Ranking:
         listed, whole, alone = self.shortlist.numbers, self.fused.whole, self.fused.alone
         likely = np.flatnonzero(self.shortlist.by_user)
         likely = likely[best((whole + alone)[likely], FOLLOWED)]
-        chances = changes.chances(listed[likely])
-        chances *= chances > FAINT * self.corpus.doubt**0.5
-        as_change = CHANGE_WORTH * np.minimum((alone + whole / self.corpus.doubt)[likely], 1) @ chances
+        worth = CHANGE_WORTH * np.minimum((alone + whole / self.corpus.doubt**2)[likely], 1)
+        as_change = worth @ changes.chances(listed[likely])
         numbers = np.union1d(listed, changes.changes)
         odds = np.zeros((2, len(numbers)), np.float32)
         odds[:, numbers.searchsorted(listed)] = whole, alone
