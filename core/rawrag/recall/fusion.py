@@ -75,7 +75,7 @@ def fuse(shortlist: Shortlist, weights: Weights) -> Fusion:
     odds = np.exp((logits - bars).clip(-60, 60)) * speakers(shortlist)
     odds *= shares / (1 + odds.sum(axis=1, keepdims=True))
     gate = 1 / (1 + math.exp(min(-weighed(GATE), 60))) if GATE in weights else 1.0
-    if of_query["told_share"] > ANSWERED:
+    if of_query["told_share"] > ANSWERED - 0.2 * of_query["small_history"]:
         gate = max(gate, 0.5)
     return Fusion(gate, odds, dict(zip(found, table, strict=True)))
 

@@ -23,6 +23,7 @@ QUIET = 0.4  # a query that is less likely than this to need memory gets none by
 SMALL_TALK = 0.1  # and one that is less likely than this gets none for a common word that the history holds
 BEST_ONLY = 0.05  # the floor for a few bare words, if they need memory at all
 FOLLOWED, AT_ONCE = 80, 48  # the likeliest passages, whose changes may be offered; and offers that are prepared at once
+ASKED_AGAIN = 0.4  # how close a passage is to the query, where 1 is the query itself
 CHANGE_WORTH = 2.5  # an outdated fact without its change is worse than neither
 
 
@@ -110,7 +111,11 @@ class Ranking:
         core = pieces
         if len(passages) > 1:
             core = [each for number in (centre, *changes.tied_to([centre])) for each in pieces_of(number)]
-        if not tied and (companion := selection.companion(self.corpus, passages)) is not None:
+        matches = self.shortlist.matches
+        asked_again = matches.by_user.item(centre) and matches.cosine.item(centre) * matches.to_closeness > ASKED_AGAIN
+        if (asked_again or not tied) and (
+            companion := selection.companion(self.corpus, passages, asked_again)
+        ) is not None:
             pieces = pieces + pieces_of(companion)
         signals = self._explained(centre, bool(tied)) if explain else None
         return Candidate(pieces, score, centre, signals, False, core, bool(tied))

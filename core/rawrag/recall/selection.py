@@ -65,9 +65,14 @@ def _within_reach(corpus: Corpus, centre: int, message: range) -> range:
     return range(first, last + 1)
 
 
-def companion(corpus: Corpus, passages: range) -> int | None:
-    """A short reply, such as "Yes, that one", comes with what it answers, and a question with such a reply."""
+def companion(corpus: Corpus, passages: range, asked_again: bool) -> int | None:
+    """A short reply, such as "Yes, that one", comes with what it answers, and a question with such a reply.
+
+    What the query asks again, such as a fault that was reported before, comes with a longer one too.
+    """
     columns, first, last = corpus.columns, passages[0], passages[-1]
+    if asked_again and _is_reply(corpus, reply := columns.next.item(last), last) and not columns.by_user[reply]:
+        return int(reply)
     if columns.terms.item(first) <= SHORT_REPLY_TERMS and _is_reply(corpus, first, columns.previous.item(first)):
         return int(columns.previous.item(first))
     if (
