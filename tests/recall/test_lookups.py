@@ -5,7 +5,7 @@ import pytest
 from benchmarks import dense_lives, histories
 from rawrag import Memory
 
-SAID = ["I'm allergic to peanuts, badly.", "Zanzibar quokka", "Hi, I'm Ann.", "Thanks, that worked. I keep bees."]
+SAID = ["I'm allergic to peanuts, badly.", "Zanzibar quokka", "a0", "Hi, I'm Ann.", "Thanks, that worked. I keep bees."]
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,7 @@ def memory():
         yield memory
 
 
-@pytest.mark.parametrize("query", ["peanuts", "bees", "quokka", "Kayak note 50."])
+@pytest.mark.parametrize("query", ["peanuts", "bees", "quokka", "a0", "Kayak note 50."])
 def test_bare_words_find_the_passage_that_holds_them(memory, query):
     assert query in memory.recall(query, user_id="u").hits[0].text
 

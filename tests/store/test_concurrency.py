@@ -107,6 +107,6 @@ def test_indexes_stay_within_their_bound(memory, monkeypatch):
     monkeypatch.setenv("RAWRAG_INDEX_MB", "0.05")
     for number in range(20):
         memory.add([said(f"word{number}")], user_id=f"u{number}")
-        assert f"word{number}" in recalled(memory, "word", f"u{number}")
+        assert f"word{number}" in recalled(memory, f"word{number}", f"u{number}")
         assert 0 < cache.indexes.nbytes <= 0.05 * 2**20
-    assert "word0" in recalled(memory, "word", "u0")
+    assert "word0" in recalled(memory, "word0", "u0")

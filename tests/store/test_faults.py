@@ -140,7 +140,7 @@ def test_a_sqlite_backup_restores_under_a_process_that_knew_later_messages(path,
     shutil.copyfile(tmp_path / "backup", path)
     with Memory(path) as memory:
         memory.add([said("foxglove")], user_id="u")  # as many writes as were lost
-        assert {hit.text for hit in memory.recall("flower", user_id="u").hits} == {"before", "foxglove"}
+        assert {hit.text for hit in memory.recall("flower", user_id="u", min_score=0).hits} == {"before", "foxglove"}
     assert query(path, "PRAGMA journal_mode") == [("wal",)]
 
 

@@ -17,7 +17,7 @@ Bits = NDArray[np.uint32]
 MOST_TERMS = 32  # one bit each
 SHORT_HISTORY = 500  # passages
 MOST_SLIPS = 2
-FEW_VERBATIM = 3  # passages that hold all of a query, up to which it singles them out
+FEW_VERBATIM = 8  # passages that hold all of a query, up to which it singles them out
 LEAST_WEIGHT = 0.3  # added to a query's, so that holding all of a query of common words says little
 SATURATION, LENGTH_NORM = 1.2, 0.6  # BM25's k1 and b
 USUAL_SPREAD, FEW_PASSAGES = 0.1, 20  # a short history's spread leans on these
@@ -45,9 +45,9 @@ class Matches:
 
     @cached_property
     def singled_out(self) -> Ints:
-        """By a rare word, or by the number that tells it from its lookalikes. Then it is no mere echo or routine."""
+        """By a rare word or a number. Such a passage is no mere echo or routine, however many look like it."""
         few = self.verbatim[: FEW_VERBATIM * (len(self.verbatim) <= FEW_VERBATIM)]
-        return few if self.query.rare_words else few[self.columns.routine[few] > 0]
+        return few[self.corpus.allowed[few]] if self.query.is_particular else few[:0]
 
     @cached_property
     def routine(self) -> Floats:

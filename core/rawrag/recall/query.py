@@ -41,6 +41,12 @@ class Query:
     people: tuple[str, ...] = ()  # the speakers that it asks about. If there is one, `text` no longer names them.
     leans: float = 0  # on earlier turns, which `text` then holds
     rare_words: tuple[str, ...] = field(default=(), repr=False)  # that may be misspelt
+    is_topic: bool = False  # one or two words, and no gibberish
+
+    @property
+    def is_particular(self) -> bool:
+        """It is short, and has a rare word or a number."""
+        return bool(self.rare_words) or (len(self.text) <= TYPED_CHARACTERS and any(map(str.isdigit, self.text)))
 
     @property
     def speaker(self) -> str | None:
@@ -96,7 +102,11 @@ def parse_query(
     needs = indexer.adapter.needs(vector) if indexer.adapter and vector is not None else vector
     words = _LONG_WORD.findall(text.lower()) if len(text) <= TYPED_CHARACTERS else []
     rare = tuple(word for word in words if not indexer.tagger.knows(word))
-    return Query(text, vector, now, dict(zip(KINDS, kinds.tolist(), strict=True)), needs, people, leans, rare)
+    is_topic = len(few := text.lower().split(None, 2)) <= 2 and all(
+        indexer.tagger.knows(word.strip(".!?")) for word in few
+    )
+    by_kind = dict(zip(KINDS, kinds.tolist(), strict=True))
+    return Query(text, vector, now, by_kind, needs, people, leans, rare, is_topic)
 
 
 def _read(text: str, indexer: Indexer, embed: Embed) -> _Turn:

@@ -1,6 +1,5 @@
 """From a query and a corpus of passages to candidates, the likeliest first."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -20,7 +19,7 @@ from rawrag.recall.shortlist import Shortlist
 FLOOR = 2e-5  # the default, for a query that needs memory
 SEARCH_FLOOR = 1e-7  # whoever searches wants memory, whatever their words
 QUIET = 0.4  # a query that is less likely than this to need memory gets none by default
-SMALL_TALK = 0.1  # and one that is less likely than this gets none for a common word that the history holds
+SMALL_TALK = 0.1  # and one that is less likely than this is small talk, even if it is a word or two
 BEST_ONLY = 0.05  # the floor for a few bare words, if they need memory at all
 FOLLOWED, AT_ONCE = 80, 48  # the likeliest passages, whose changes may be offered; and offers that are prepared at once
 ASKED_AGAIN = 0.4  # how close a passage is to the query, where 1 is the query itself
@@ -40,17 +39,11 @@ class Ranking:
         return self.fused.gate * BEST_ONLY if self._is_lookup() else 1.0
 
     def _is_lookup(self) -> bool:
-        """A few bare words read as small talk, but not if the history holds them all.
-
-        It holds "thanks" too. But that is surely small talk, is a common word, and opens its clause.
-        """
+        """Bare words read a little like small talk, but less than "thanks" does."""
         query, verbatim = self.shortlist.query, self.shortlist.matches.verbatim
-        verbatim = verbatim[self.corpus.allowed[verbatim]][-AT_ONCE:]
-        if query.rare_words or not len(verbatim):
-            return bool(len(verbatim))
-        within = re.compile(rf"\w {re.escape(query.text.strip(' .!?'))}", re.IGNORECASE)
-        texts = (piece.text for number in verbatim.tolist() for piece in self.corpus.pieces(number))
-        return self.fused.gate > SMALL_TALK and any(map(within.search, texts))
+        is_held = bool(self.corpus.allowed[verbatim].any())
+        is_bare = query.is_topic or (is_held and " " not in query.text.strip())
+        return (is_held and query.is_particular) or (is_bare and self.fused.gate > SMALL_TALK)
 
     def rerank(self, reranker: Reranker, count: int) -> None:
         self.fused = reranking.second_opinion(self.shortlist, self.fused, reranker, count)
@@ -82,6 +75,8 @@ class Ranking:
         numbers = np.union1d(listed, changes.changes)
         odds = np.zeros((2, len(numbers)), np.float32)
         odds[:, numbers.searchsorted(listed)] = whole, alone
+        named = np.isin(numbers, self.shortlist.matches.singled_out)
+        odds[1, named] = np.maximum(odds[1, named], 2 * BEST_ONLY)
         rows = numbers.searchsorted(changes.changes)
         odds[1, rows] = np.maximum(odds[1, rows], (as_change - odds[0, rows]) * self.corpus.allowed[changes.changes])
         return selection.offers(self.corpus, numbers, *odds)
