@@ -87,7 +87,7 @@ sys.addaudithook(refuse)
 from rawrag import Memory
 with Memory(sys.argv[1]) as memory:
     memory.add([{"role": "user", "content": "hello"}], user_id="u")
-    assert memory.recall("hello", user_id="u").hits
+    assert memory.recall("Is the model cached?", user_id="u").hits
     memory.forget(user_id="u")
 print(tried, "torch" in sys.modules)
 """

@@ -36,8 +36,15 @@ _NEWEST_WAITING = (
 _COUNT_WAITING = select(passages.c.user_id, func.count()).where(_IS_WAITING).group_by(passages.c.user_id)
 _COUNT_USERS_WAITING = _COUNT_WAITING.where(_OF_USER)
 _EMBEDDED = (_OF_USER, passages.c.vector.is_not(None))
+_OLDEST = (
+    select(*passages.c["place", "start", "vector", "tags"]).where(_OF_USER).order_by(*_SPANS[:2]).limit(32).subquery()
+)
+# Only a few are looked at, so that a backlog with no vectors isn't read at every turn.
 _OLDEST_IS_UNTAGGED = (
-    select(passages.c.tags.is_(None)).where(*_EMBEDDED).order_by(passages.c.place, passages.c.start).limit(1)
+    select(_OLDEST.c.tags.is_(None))
+    .where(_OLDEST.c.vector.is_not(None))
+    .order_by(_OLDEST.c.place, _OLDEST.c.start)
+    .limit(1)
 )
 _NEWEST_UNTAGGED = (
     select(*_SPANS, passages.c.sequence, passages.c.vector)
