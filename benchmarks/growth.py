@@ -2,7 +2,7 @@
 
     python -m benchmarks.growth --data DIR --stores DIR
 
-Ten million tokens are all the chats of BEAM and the LongMemEval sample, read about twice over. Embedding them takes
+Ten million tokens are BEAM's ten short chats and the LongMemEval sample, read about twice over. Embedding them takes
 some six minutes, so the stores are kept. Each row is measured in a new process.
 """
 
@@ -22,7 +22,6 @@ from pathlib import Path
 
 from benchmarks import histories
 from rawrag import Memory
-from rawrag.evaluation.readers import read_cases
 from rawrag.index.cache import indexes
 from rawrag.text.tokens import DEFAULT_ENCODING, exact_counter
 from tests.store.servers import PostgreSQL
@@ -144,7 +143,7 @@ def main():
     parser.add_argument("--stores", type=Path, required=True)
     options = parser.parse_args()
     short = histories.read(options.data, "beam")
-    cases = [*read_cases("beam", options.data / "beam/1M"), *short, *histories.read(options.data, "longmemeval")]
+    cases = [*short, *histories.read(options.data, "longmemeval")]
     queries = [question.text for case in short for question in case.questions]
     stores = {tokens: options.stores / f"growth-{tokens}.db" for tokens in SIZES}
     for tokens, store in stores.items():
