@@ -2,8 +2,8 @@
 
     python -m benchmarks.speed --data DIR --mem0 PYTHON --chroma PYTHON [--plot FILE]
 
-Each PYTHON is the interpreter of an environment: one with mem0ai and sentence-transformers, one with chromadb.
-A peer without its own is left out.
+Each PYTHON is the interpreter of an environment: one with mem0ai and sentence-transformers, one with chromadb and
+tokenizers<1. A peer without its own is left out.
 """
 
 import argparse
