@@ -17,7 +17,8 @@ def contents(memory, user_id, **filters):
 
 
 def recalled(memory, query, user_id, **options):
-    return memory.recall(query, user_id=user_id, **options).text
+    """With no floor: these tests ask what the store holds, and not what the ranking thinks is needed."""
+    return memory.recall(query, user_id=user_id, **{"min_score": 0} | options).text
 
 
 def on_disk(path):

@@ -175,7 +175,7 @@ def test_postgres_may_crash_and_come_back(postgres, postgres_url):
             postgres.start()
         memory.add([said("foxglove")], user_id="u")
         postgres.stop(), postgres.start()  # with a connection in the pool, this time
-        assert {hit.text for hit in memory.recall("flower", user_id="u").hits} == {"marigold", "foxglove"}
+        assert {hit.text for hit in memory.recall("flower", user_id="u", min_score=0).hits} == {"marigold", "foxglove"}
 
 
 def test_a_connection_lost_in_the_middle_of_a_write_leaves_nothing(postgres, postgres_url, monkeypatch):

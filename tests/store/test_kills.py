@@ -72,7 +72,7 @@ def test_four_writers_are_killed_again_and_again(store, forked, acknowledged):
         keys = acknowledged.read_text().split()
         assert len(keys) >= 8 and whole_turns(memory) >= set(keys)
         for key in chance.sample(keys, 8):
-            assert key in recalled(memory, key, f"u{int(key.partition('n')[2]) % 2}", session_id=key, min_score=0)
+            assert key in recalled(memory, key, f"u{int(key.partition('n')[2]) % 2}", session_id=key)
 
 
 def test_kills_during_erasures(store, forked, acknowledged):

@@ -325,7 +325,7 @@ def opening(s: Shortlist) -> Values:
 @signal
 def novelty(s: Shortlist) -> Values:
     """Words that are hardly used elsewhere: names, places, particulars."""
-    return _log(s.columns.rare_terms[s.numbers])
+    return _log(s.columns.rare_terms[s.numbers].clip(0))  # the count may lag behind an erasure
 
 
 @signal
