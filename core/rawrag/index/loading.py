@@ -7,7 +7,7 @@ from rawrag.store.log import StoredMessage
 from rawrag.store.users import State
 from rawrag.write.indexer import Indexer
 
-AT_ONCE = 1500  # messages, so that the rows of a long history are never all in memory
+AT_ONCE = 4000  # messages, so that the rows of a long history are never all in memory
 MOST_REVISED, MOST_DEAD = 64, 0.1  # messages at once, and the share of an index; past either it is loaded afresh
 
 
