@@ -128,9 +128,9 @@ def test_an_interrupted_reindex_leaves_a_working_store_and_resumes(store, name):
     with Memory(store, embedder=narrow) as memory:
         memory.add([said("bluebell")], user_id="b")
         assert memory.forget(user_id="c", message_ids=["f"]) == 1
-        assert {hit.text for hit in memory.recall("flower", user_id="c").hits} == {"marigold"}
+        assert {hit.text for hit in memory.recall("flower", user_id="c", min_score=0).hits} == {"marigold"}
         assert reindex(store, embedder=narrow) == 0
-        assert len(memory.recall("flower", user_id="a", shared=list("bcde")).hits) >= 3
+        assert len(memory.recall("flower", user_id="a", shared=list("bcde"), min_score=0).hits) >= 3
         with memory.database.read() as connection:
             assert connection.exec_driver_sql("SELECT DISTINCT length(vector) FROM rawrag_passages").all() == [(64,)]
 
