@@ -92,6 +92,8 @@ def ratios(rows):
         ("recall", OURS, "recall", None),
         ("start to first recall", OURS, "start", None),
     ]:
+        if against and against not in rows:
+            continue
         peer = against or min((row[column], name) for name, row in peers.items())[1]
         print(f"{what}: {rows[peer][column] / rows[ours][column]:,.1f} times as fast as {peer}")
 
@@ -116,6 +118,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--mem0")
     parser.add_argument("--chroma")
+    parser.add_argument("--quick", action="store_true", help="leave out the paper's reranker, which takes minutes")
     parser.add_argument("--conversations", type=int, default=3)
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
@@ -133,7 +136,8 @@ def main():
         json.dump(work, job, default=str)
         job.flush()
         for name, system in SYSTEMS.items():
-            if python := vars(options).get(name.lower(), sys.executable):
+            python = vars(options).get(name.lower(), sys.executable)
+            if python and not (options.quick and name == PAPER):
                 row = rows[name] = measure(python, system, job.name, cases)
                 cells = "{index:.2f} | {embedded:.0f} | {recall:,.1f} | {start:.2f} | {evidence:.1f}".format(**row)
                 print(f"| {name} | {cells} |", flush=True)
