@@ -23,7 +23,7 @@ from rawrag.text.gist import gist
 
 LOOK_BACK = 8  # turns, in which to find this agent's last request
 EARLIER_TURNS = 3  # that a recall is told of
-KEEPING_FLOOR = 0.01  # an excerpt is paid for at every later turn, so a thread that has plenty takes no long shots
+KEEPING_FLOOR = 0.02  # an excerpt is paid for at every later turn, so a thread that has plenty takes no long shots
 PRUNE_EVERY = 32  # turns, on average
 WITHDRAWN = "This result is no longer available. Search again if you need it."
 
