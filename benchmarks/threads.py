@@ -141,7 +141,7 @@ def measure(given, name):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--person", type=int, default=3, help="which of RHELM's people")
+    parser.add_argument("--person", type=int, default=2, help="which of RHELM's people")
     parser.add_argument("--beside", type=Path)
     options = parser.parse_args()
     if not options.data:  # in the other checkout
