@@ -41,7 +41,7 @@ class Query:
     people: tuple[str, ...] = ()  # the speakers that it asks about. If there is one, `text` no longer names them.
     leans: float = 0  # on earlier turns, which `text` then holds
     rare_words: tuple[str, ...] = field(default=(), repr=False)  # that may be misspelt
-    is_topic: bool = False  # one or two words, and no gibberish
+    is_topic: bool = False  # one or two bare words, and no gibberish
 
     @property
     def is_particular(self) -> bool:
@@ -102,9 +102,8 @@ def parse_query(
     needs = indexer.adapter.needs(vector) if indexer.adapter and vector is not None else vector
     words = _LONG_WORD.findall(text.lower()) if len(text) <= TYPED_CHARACTERS else []
     rare = tuple(word for word in words if not indexer.tagger.knows(word))
-    is_topic = len(few := text.lower().split(None, 2)) <= 2 and all(
-        indexer.tagger.knows(word.strip(".!?")) for word in few
-    )
+    few = text.lower().rstrip("?").split(None, 2)
+    is_topic = len(few) <= 2 and all(word.isalpha() and indexer.tagger.knows(word) for word in few)
     by_kind = dict(zip(KINDS, kinds.tolist(), strict=True))
     return Query(text, vector, now, by_kind, needs, people, leans, rare, is_topic)
 
