@@ -119,17 +119,11 @@ def missing(wanted: Sequence[Excerpt], held: Sequence[Reference], hits: Sequence
 
 def _outside(wanted: Sequence[Excerpt], held: Sequence[Reference]) -> list[Excerpt]:
     """An instruction counts as held only if it is shown as one."""
-    spans: dict[tuple[str, str], list[Reference]] = {}
+    of_message: dict[tuple[str, str], list[Excerpt]] = {}
     for each in held:
-        spans.setdefault(each[:2], []).append(each)
-    found = []
+        of_message.setdefault(each[:2], []).append(Excerpt(*each[:-1]))
+    found: list[Excerpt] = []
     for excerpt in wanted:
-        start = excerpt.start
-        for other in sorted(spans.get(excerpt[:2], ()), key=lambda other: other.start):
-            if other.standing or not excerpt.standing:
-                if start < min(other.start, excerpt.stop):
-                    found.append(excerpt._replace(start=start, stop=min(other.start, excerpt.stop)))
-                start = max(start, other.stop)
-        if start < excerpt.stop:
-            found.append(excerpt._replace(start=start))
+        others = (each for each in of_message.get(excerpt[:2], ()) if each.standing or not excerpt.standing)
+        found += layout.outside(excerpt, others)
     return found

@@ -4,7 +4,9 @@ import functools
 import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
+from typing import TypeVar
 
+from rawrag.context import Excerpt
 from rawrag.index.records import extractor
 from rawrag.messages import ATTACHMENT, CALL, encodable, kind_of
 from rawrag.recall.corpus import Piece
@@ -25,6 +27,8 @@ _INVISIBLE = re.compile(f"[{_UNSEEN}]")
 # The start of a line that could pass for a date header, or that may be a speaker's label.
 _HEADER = re.compile(r"\s*+(?:\[\d{4}-\d\d-\d\d|\[\s*+(?i:standing)|(?P<who>[^:：(]{1,80}+)(?:\(.*\)\s*+)?[:：])")
 _NOT_IN_A_LABEL = re.compile(r"[\s:：()<>\[\]\x00-\x1f\x7f-\x9f]+")
+
+_Stretch = TypeVar("_Stretch", Piece, Excerpt)
 
 
 class Layout:
@@ -190,7 +194,7 @@ def _plain(name: str) -> str:
     return _NOT_IN_A_LABEL.sub(" ", name[:80]).strip()
 
 
-def outside(piece: Piece, others: list[Piece]) -> Iterator[Piece]:
+def outside(piece: _Stretch, others: Iterable[Piece | Excerpt]) -> Iterator[_Stretch]:
     """The parts of the piece that the others, of the same message, don't hold."""
     start = piece.start
     for other in sorted(others, key=lambda other: other.start):
