@@ -59,7 +59,7 @@ def test_its_terms_are_those_that_a_query_gets_today(old):
     with old.database.read() as connection:
         texts = {record.place: chunk_input(record).text for record in log.from_place(connection, "ada")}
         rows = passages.changed(connection, "ada", 0)
-    assert rows and all(row.terms == keywords.terms(texts[row.place][row.start : row.stop]) for row in rows)
+    assert rows and all(terms == keywords.terms(texts[at][start:stop]) for at, start, stop, _, terms, *_ in rows)
 
 
 def test_its_tables_are_those_of_a_new_store(old):

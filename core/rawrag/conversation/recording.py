@@ -50,6 +50,8 @@ def record(scope: Scope, thread: Sequence[ThreadMessage], rules: Rules) -> Known
         with memory.reading(scope.user_id) as reader, ledgers.current(reader) as ledger:
             recording.recognise(reader, ledger)
         return recording.known
+    if rules.is_finished:
+        recording.expect_the_answer()
     opening = memory.erasing if recording.forgets else memory.writing
     with opening(scope.user_id, len(recording.parts)) as writer:
         recording.write(writer)
@@ -74,6 +76,11 @@ class _Recording:
         self.forgets = any(turn[-1] in self._open for turn in self._forgetting)
         # The caller's function runs before the store is locked.
         self._allowed = {part: rows.allowed_text(self.scope, part) for part in self.parts if part.message in self._open}
+
+    def expect_the_answer(self) -> None:
+        """It is embedded while it is being stored."""
+        if text := self._allowed.get(last := self.parts[-1]):
+            self.scope.memory.indexer.expect_message(last.role, text)
 
     def recognise(self, reader: Reader, ledger: Ledger) -> list[Node | None]:
         parts = self.parts

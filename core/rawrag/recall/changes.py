@@ -12,7 +12,7 @@ from rawrag.index.postings import spread
 from rawrag.models.vectors import Floats
 from rawrag.policy import DAY
 from rawrag.recall.corpus import Corpus
-from rawrag.recall.matches import best
+from rawrag.recall.scores import best
 
 MOST_CHANGES, LEAST_CHANGE = 80, -4.5  # passages that are tried as changes, and the logit of their tag
 FEW = 12  # a term that occurs no more often than this ties two passages together

@@ -31,7 +31,7 @@ def outlook(s: Shortlist) -> dict[str, float]:
         "answer_odds": math.log(kinds["answer"] + 0.01) / 3,
         "leans": query.leans,
         "names_someone": bool(query.people),
-        "names_a_time": bool(query.about),
+        "names_a_time": bool(s.words.about),
         "query_length": math.log1p(min(len(query.text), 400) / 5) - 2,
         "unembedded": 1 - embedded,
         "user_closeness": (4 * closeness.max(where=s.by_user, initial=0) - 2) * embedded,

@@ -10,43 +10,34 @@ from typing import NamedTuple
 import numpy as np
 
 from rawrag.messages import Message, encodable, kind_of
-from rawrag.models.tagger import KINDS
+from rawrag.models.tagger import KINDS, Reading
 from rawrag.models.vectors import Floats, unit
 from rawrag.recall.corpus import Corpus
+from rawrag.recall.words import Words
 from rawrag.text import dates, keywords
 from rawrag.text.gist import MOST_CHARACTERS, gist
 from rawrag.write.indexer import Indexer
 
 SEARCHED_CHARACTERS, REQUEST_CHARACTERS = 20_000, 200
 EARLIER_TURNS, EARLIER_CHARACTERS = 6, 240
-TYPED_CHARACTERS = 80  # a longer query has enough other words to go by, if one is misspelt
 LEANS = 0.3  # from this probability on, a turn is read with those before it
-
-_LONG_WORD = re.compile(r"\b[a-z]{6,16}\b")  # a shorter one is a slip away from too many others
-_WHEN = re.compile(
-    r"^\W*(?:when|quando|cu[aá]ndo|quand|wann)\b|\b(?:how long|wh(?:at|ich) (?:year|month|day|date))\b", re.IGNORECASE
-)
-_HOW_MANY = re.compile(r"\b(?:how (?:many|much|long|old)|quant[oa]s|cu[aá]nt[oa]s|combien|wie viele?)\b", re.IGNORECASE)
 
 Embed = Callable[[str], Floats | None]
 
 
 @dataclass(frozen=True)
 class Query:
-    text: str = field(repr=False)
+    words: Words = field(repr=False)
     vector: Floats | None = field(repr=False)
     now: datetime
     kinds: dict[str, float] = field(default_factory=dict)  # the probability of each of the tagger's KINDS
     needs: Floats | None = field(default=None, repr=False)  # a vector like those of the facts that it rests on
     people: tuple[str, ...] = ()  # the speakers that it asks about. If there is one, `text` no longer names them.
     leans: float = 0  # on earlier turns, which `text` then holds
-    rare_words: tuple[str, ...] = field(default=(), repr=False)  # that may be misspelt
-    is_topic: bool = False  # one or two bare words, and no gibberish
 
     @property
-    def is_particular(self) -> bool:
-        """It is short, and has a rare word or a number."""
-        return bool(self.rare_words) or (len(self.text) <= TYPED_CHARACTERS and any(map(str.isdigit, self.text)))
+    def text(self) -> str:
+        return self.words.text
 
     @property
     def speaker(self) -> str | None:
@@ -57,31 +48,9 @@ class Query:
         """When what it needs was said. In "Book a flight this week", that isn't this week."""
         return dates.named_periods(gist(self.text), self.now, planning=self.kinds["task"] > 0.8)
 
-    @cached_property
-    def about(self) -> list[dates.Period]:
-        """The days that it is about, whenever they were spoken of."""
-        return dates.mentioned_periods(gist(self.text), self.now)
-
-    @cached_property
-    def is_of_a_time_alone(self) -> bool:
-        """As "What do I have tomorrow?" is."""
-        return bool(self.about) and keywords.says_nothing(dates.TIME_WORDS.sub("", self.text))
-
-    @property
-    def searched(self) -> str:
-        """Its "tomorrow" is another day than that of a message with the same word."""
-        if self.is_of_a_time_alone:
-            return ""
-        return dates.RELATIVE_DAY.sub("", self.text) if self.about else self.text
-
-    @property
-    def expected_marks(self) -> int:
-        """What an answer would hold: a time, or a number."""
-        text = gist(self.text)
-        return keywords.TIME_WORD * bool(_WHEN.search(text)) | keywords.NUMBER * bool(_HOW_MANY.search(text))
-
 
 class _Turn(NamedTuple):
+    words: Words
     vector: Floats | None
     kinds: Floats
     leans: float
@@ -90,33 +59,34 @@ class _Turn(NamedTuple):
 def parse_query(
     text: str, earlier: Sequence[Message], now: datetime, corpus: Corpus, indexer: Indexer, embed: Embed
 ) -> Query:
+    def read(searched: str, said: str) -> _Turn:
+        indexer.expect_query(said)
+        reading = indexer.tagger.read(gist(said))  # first, since it lets go of the interpreter lock
+        words, vector = Words(searched, now, corpus, indexer.tagger), embed(gist(said))
+        logits = _turn_logits(said, reading, vector, indexer)
+        return _Turn(words, vector, _kinds(logits), float(1 / (1 + np.exp(-logits[-1]))))
+
     text, in_their_words, people = _about_people(encodable(gist(text, SEARCHED_CHARACTERS)), corpus)
-    turn = _read(in_their_words, indexer, embed)
-    vector, kinds, leans = turn.vector, turn.kinds, 0.0
-    if turn.leans >= LEANS and (before := _leaned_on(earlier, indexer)):
-        text, leans = f"{before}\n{text}", turn.leans
-        joined = _read(f"{before}\n{in_their_words}", indexer, embed)
-        kinds = leans * joined.kinds + (1 - leans) * kinds
+    words, vector, kinds, leans = read(text, in_their_words)
+    if leans >= LEANS and (before := _leaned_on(earlier, indexer)):
+        joined = read(f"{before}\n{text}", f"{before}\n{in_their_words}")
+        words, kinds = joined.words, leans * joined.kinds + (1 - leans) * kinds
         both = [weight * each for weight, each in ((leans, joined.vector), (1.2 - leans, vector)) if each is not None]
         vector = unit(np.sum([both], axis=1))[0] if both else None
+    else:
+        leans = 0
     needs = indexer.adapter.needs(vector) if indexer.adapter and vector is not None else vector
-    words = _LONG_WORD.findall(text.lower()) if len(text) <= TYPED_CHARACTERS else []
-    rare = tuple(word for word in words if not indexer.tagger.knows(word))
-    few = text.lower().rstrip("?").split(None, 2)
-    is_topic = len(few) <= 2 and all(word.isalpha() and indexer.tagger.knows(word) for word in few)
-    by_kind = dict(zip(KINDS, kinds.tolist(), strict=True))
-    return Query(text, vector, now, by_kind, needs, people, leans, rare, is_topic)
+    return Query(words, vector, now, dict(zip(KINDS, kinds.tolist(), strict=True)), needs, people, leans)
 
 
-def _read(text: str, indexer: Indexer, embed: Embed) -> _Turn:
-    reading, vector = indexer.tagger.read(gist(text)), embed(gist(text))
+def _turn_logits(text: str, reading: Reading, vector: Floats | None, indexer: Indexer) -> Floats:
     logits = reading.turn
     if (adapter := indexer.adapter) and vector is not None:
         logits = adapter.turn_with(logits, vector, reading.english)
     if len(text) > MOST_CHARACTERS:  # the request is at one end, and what is pasted would drown it
         ends = (text[:REQUEST_CHARACTERS].partition("\n")[0], text[-REQUEST_CHARACTERS:].rpartition("\n")[2])
         logits = min([logits, *(indexer.tagger.read(end).turn for end in ends)], key=lambda each: _kinds(each)[0])
-    return _Turn(vector, _kinds(logits), float(1 / (1 + np.exp(-logits[-1]))))
+    return logits
 
 
 def _kinds(logits: Floats) -> Floats:

@@ -11,8 +11,9 @@ from rawrag.recall.candidates import Candidate
 from rawrag.recall.changes import Changes
 from rawrag.recall.corpus import Corpus
 from rawrag.recall.diversity import Repeats
-from rawrag.recall.matches import Matches, best
+from rawrag.recall.matches import Matches
 from rawrag.recall.query import Query
+from rawrag.recall.scores import best
 from rawrag.recall.selection import Offers
 from rawrag.recall.shortlist import Shortlist
 
@@ -40,10 +41,10 @@ class Ranking:
 
     def _is_lookup(self) -> bool:
         """Bare words read a little like small talk, but less than "thanks" does."""
-        query, verbatim = self.shortlist.query, self.shortlist.matches.verbatim
-        is_held = bool(self.corpus.allowed[verbatim].any())
-        is_bare = query.is_topic or (is_held and " " not in query.text.strip())
-        return (is_held and query.is_particular) or (is_bare and self.fused.gate > SMALL_TALK)
+        words = self.shortlist.words
+        is_held = bool(self.corpus.allowed[words.verbatim].any())
+        is_bare = words.is_topic or (is_held and " " not in words.text.strip())
+        return (is_held and words.is_particular) or (is_bare and self.fused.gate > SMALL_TALK)
 
     def rerank(self, reranker: Reranker, count: int) -> None:
         self.fused = reranking.second_opinion(self.shortlist, self.fused, reranker, count)

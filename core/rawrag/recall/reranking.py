@@ -12,8 +12,8 @@ from rawrag.models.vectors import Floats
 from rawrag.recall.candidates import Candidate
 from rawrag.recall.corpus import Piece
 from rawrag.recall.fusion import Fusion
-from rawrag.recall.matches import best
 from rawrag.recall.query import Query
+from rawrag.recall.scores import best
 from rawrag.recall.shortlist import Shortlist
 from rawrag.text.gist import gist
 

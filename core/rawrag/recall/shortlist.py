@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from rawrag.index.columns import Ints, Mask
 from rawrag.index.postings import spread
 from rawrag.models.vectors import Floats
-from rawrag.recall.matches import FEW_PASSAGES, Matches, best, share_of_best
+from rawrag.recall.matches import FEW_PASSAGES, Matches
+from rawrag.recall.scores import best, share_of_best
 
 OF_THE_USER, OF_OTHERS, OF_FACTS = 240, 64, 96
 OWN, PROMPT, REPLY = range(3)
@@ -21,6 +22,7 @@ class Shortlist:
 
     def __init__(self, matches: Matches) -> None:
         self.matches, self.query, self.corpus, self.columns = matches, matches.query, matches.corpus, matches.columns
+        self.words = matches.words
         self.known: dict[object, Any] = {}  # the signals so far
         self.rough = _rough_score(matches)
         own, others = (np.flatnonzero(self.corpus.allowed & each) for each in (matches.by_user, ~matches.by_user))
@@ -56,8 +58,8 @@ class Shortlist:
 
     @cached_property
     def message_keywords(self) -> list[Floats]:
-        held = np.concatenate(self.over_messages(np.bitwise_or, self.matches.held))
-        return list(share_of_best(self.matches.weight_of(held)).reshape(-1, len(self)))
+        held = np.concatenate(self.over_messages(np.bitwise_or, self.words.held))
+        return list(share_of_best(self.words.weight_of(held)).reshape(-1, len(self)))
 
     def over_messages(self, combine: np.ufunc, values: NDArray[Any]) -> list[NDArray[Any]]:
         """All passages' values, combined over each one's OWN message, its PROMPT, and the REPLY to it."""
@@ -73,7 +75,7 @@ class Shortlist:
 
     @cached_property
     def _matching(self) -> Ints:
-        return np.flatnonzero((self.matches.cosine[:-1] > 1) | (self.matches.held[:-1] > 0))
+        return np.flatnonzero((self.matches.cosine[:-1] > 1) | (self.words.held[:-1] > 0))
 
     @cached_property
     def _messages(self) -> tuple[Ints, Ints, Ints]:
@@ -106,7 +108,7 @@ class Shortlist:
 
 def _rough_score(matches: Matches) -> Floats:
     """A passage's own match, and some of its neighbours'."""
-    own = matches.cosine + 3 * matches.bm25
+    own = matches.cosine + 3 * matches.words.bm25
     before, after = own[matches.columns.previous], own[matches.corpus.columns.next]
     score: Floats = own[:-1] + 0.5 * np.maximum(before, after) - 2 * matches.routine
     for in_time in (matches.in_period, matches.about_period):

@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 from rawrag.index.columns import Ints
 from rawrag.models.vectors import Floats
 from rawrag.policy import DAY
-from rawrag.recall.matches import best, share_of_best
+from rawrag.recall.scores import best, share_of_best
 from rawrag.recall.shortlist import OWN, PROMPT, REPLY, Shortlist
-from rawrag.text import dates
-from rawrag.text.gist import gist
 from rawrag.text.keywords import FIRST_PERSON, QUESTION, TIME_WORD, names
 
 Values = NDArray[Any]
@@ -66,12 +64,12 @@ def needed(s: Shortlist) -> Values:
 
 @signal
 def keywords(s: Shortlist) -> Values:
-    return s.matches.bm25[s.numbers]
+    return s.words.bm25[s.numbers]
 
 
 @signal
 def share_of_query(s: Shortlist) -> Values:
-    return s.matches.weight_of(s.matches.held[s.numbers])
+    return s.words.weight_of(s.words.held[s.numbers])
 
 
 @signal
@@ -94,7 +92,7 @@ def like_the_best(s: Shortlist) -> Values | None:
 @signal
 def expected_answer(s: Shortlist) -> Values | None:
     """It holds the query's terms, with a time for "when" or a number for "how many"."""
-    return coverage(s) * (s.columns.marks[s.numbers] & expected != 0) if (expected := s.query.expected_marks) else None
+    return coverage(s) * (s.columns.marks[s.numbers] & expected != 0) if (expected := s.words.expected_marks) else None
 
 
 @signal
@@ -105,7 +103,7 @@ def other_speaker(s: Shortlist) -> Values | None:
 @signal
 def same_name(s: Shortlist) -> Values | None:
     """It has Hope as a name, as the query does, and not as a word."""
-    if not (named := names(gist(s.query.text), opening=False) - set(s.query.people)):
+    if not (named := s.words.names - set(s.query.people)):
         return None
     shares = np.zeros(len(s), np.float32)
     for row in best(keywords(s), NAMES_READ).tolist():
@@ -183,13 +181,13 @@ def nearby_keywords(s: Shortlist) -> Values:
         at = s.numbers
         for _ in range(4):
             near.append(at := np.where(at < 0, -1, step[at]))
-    return share_of_best(s.matches.weight_of(np.bitwise_or.reduce(s.matches.held[np.array(near)])))
+    return share_of_best(s.words.weight_of(np.bitwise_or.reduce(s.words.held[np.array(near)])))
 
 
 @signal
 def session_coverage(s: Shortlist) -> Values:
     """The terms anywhere on that day of its session."""
-    return share_of_best(s.matches.weight_of(s.over_sittings(np.bitwise_or, s.matches.held)))
+    return share_of_best(s.words.weight_of(s.over_sittings(np.bitwise_or, s.words.held)))
 
 
 @signal
@@ -202,7 +200,7 @@ def session_cosine(s: Shortlist) -> Values:
 
 @signal
 def session_keywords(s: Shortlist) -> Values:
-    return s.over_sittings(np.maximum, s.matches.bm25)
+    return s.over_sittings(np.maximum, s.words.bm25)
 
 
 # When it was said, and of when.
@@ -241,7 +239,7 @@ def age(s: Shortlist) -> Values:
 @signal
 def first_or_last(s: Shortlist) -> Values | None:
     """For "the first time" or "most recently": how little of the good matches lies further that way."""
-    if not (direction := dates.direction(gist(s.query.text))):
+    if not (direction := s.words.direction):
         return None
     order = np.argsort(s.columns.time[s.numbers], kind="stable")[::direction]
     mass = np.exp(np.minimum(cosine(s), 4) + 4 * keywords(s) + 2 * s.by_user)[order]

@@ -11,7 +11,7 @@ from rawrag.models.vectors import Floats
 from rawrag.recall.candidates import CERTAIN, Candidate
 from rawrag.recall.changes import Changes
 from rawrag.recall.corpus import Corpus, Piece
-from rawrag.recall.matches import best
+from rawrag.recall.scores import best
 from rawrag.text.roles import CUSTOM_INSTRUCTIONS, MCP_SESSION
 from rawrag.write.tagging import STEPS
 

@@ -71,7 +71,7 @@ def standing_behind(connection: Connection, user_id: str, keepers: Sequence[int]
     """The messages for which these stand."""
     of_user = select(messages).where(messages.c.user_id == user_id)
     results = (connection.execute(of_user.where(messages.c.folded_into.in_(group))) for group in in_groups(keepers))
-    return [StoredMessage._make(row) for result in results for row in result]
+    return [StoredMessage.read(row) for result in results for row in result]
 
 
 def count(connection: Connection, user_id: str) -> int:

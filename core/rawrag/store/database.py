@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Engine, Table, exc
 
 from rawrag.errors import StoreError
 from rawrag.store import forking
+from rawrag.store.statements import driver
 
 __all__ = ["WRITE_WAIT_SECONDS", "BusyError", "Connection", "Database", "in_groups"]
 
@@ -50,7 +51,12 @@ class Database(ABC):
         """For one statement, or several that needn't agree."""
         try:
             with forking.held_off(), self._connection() as connection:
-                yield connection
+                try:
+                    yield connection
+                except self.engine.dialect.loaded_dbapi.Error as error:  # which SQLAlchemy hasn't seen
+                    if self.engine.dialect.is_disconnect(error, driver(connection), None):
+                        connection.invalidate()
+                    raise
         except (exc.SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error) as error:
             # The original is dropped: it may quote a row.
             raise StoreError(f"The store {self.name} failed: {self._cause(error)}") from None
@@ -59,7 +65,7 @@ class Database(ABC):
     def snapshot(self) -> Iterator[Connection]:
         """For several reads that see the same moment."""
         with self.read() as connection:
-            connection.exec_driver_sql(self.begin_snapshot)
+            driver(connection).execute(self.begin_snapshot)
             yield connection
 
     @contextlib.contextmanager
@@ -75,7 +81,7 @@ class Database(ABC):
             with self.read() as connection:
                 self.begin_write(connection, durable, wait)
                 yield connection
-                connection.exec_driver_sql("COMMIT")
+                driver(connection).execute("COMMIT")
         finally:
             self._writers.discard(thread)
 

@@ -5,6 +5,7 @@ from sqlalchemy.schema import CreateColumn
 
 from rawrag.store import schema
 from rawrag.store.schema import messages, users
+from rawrag.store.statements import Statement
 from rawrag.text.digests import digest
 
 _COLUMNS = {
@@ -20,7 +21,9 @@ _PAGE = (
     .order_by(messages.c.place)
     .limit(1000)
 )
-_SET_DIGEST = update(messages).where(_OF_USER, messages.c.place == bindparam("at")).values(digest=bindparam("found"))
+_SET_DIGEST = Statement(
+    update(messages).where(_OF_USER, messages.c.place == bindparam("at")).values(digest=bindparam("found"))
+)
 
 
 def migrate(connection: Connection) -> None:
@@ -39,7 +42,8 @@ def migrate(connection: Connection) -> None:
     for user_id in connection.scalars(select(users.c.user_id)).all():
         after = 0
         while rows := connection.execute(_PAGE, {"user": user_id, "after": after}).all():
-            connection.execute(_SET_DIGEST, [{"user": user_id, "at": at, "found": digest(said)} for at, said in rows])
+            found = ({"user": user_id, "at": at, "found": digest(schema.bytes_to_text(said))} for at, said in rows)
+            _SET_DIGEST.run_each(connection, found)
             after = rows[-1].place
     next(index for index in messages.indexes if index.name == "rawrag_messages_by_sequence").create(connection)
 

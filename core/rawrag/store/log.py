@@ -10,7 +10,8 @@ from sqlalchemy import BindParameter, ColumnElement, Connection, Update, bindpar
 from rawrag.messages import OURS, Message, kind_of
 from rawrag.store.database import in_groups
 from rawrag.store.lookup import Lookup
-from rawrag.store.schema import messages, users
+from rawrag.store.schema import bytes_to_text, messages, text_to_bytes, users
+from rawrag.store.statements import Statement
 from rawrag.text.digests import digest
 
 UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -80,6 +81,10 @@ class StoredMessage(NamedTuple):
             abandoned=int(message.abandoned),
         )
 
+    @classmethod
+    def read(cls, row: Sequence[Any]) -> "StoredMessage":
+        return cls._make((*row[:_CONTENT], bytes_to_text(row[_CONTENT]), *row[_CONTENT + 1 :]))
+
     @property
     def notes(self) -> dict[str, Any]:
         """What rawrag itself keeps in the metadata."""
@@ -113,15 +118,21 @@ class StoredMessage(NamedTuple):
         return Message(content=self.content, id=self.id, abandoned=bool(self.abandoned), **self.details())
 
 
+_CONTENT = StoredMessage._fields.index("content")
 _OF_USER = select(messages).where(messages.c.user_id == bindparam("user"))
 _FROM_PLACE = _OF_USER.where(messages.c.place >= bindparam("place")).order_by(messages.c.place)
+_PAGE = Statement(_FROM_PLACE.limit(bindparam("most")))
 _BY_ID, _BY_PLACE = Lookup(messages.c.id), Lookup(messages.c.place)
 _ANY_DATE = messages.c.created_at > -(2**62)  # which lets PostgreSQL use the index by date
-_INSERT = insert(messages)
+_INSERT = Statement(insert(messages))
 
 
 def append(connection: Connection, records: Sequence[StoredMessage], sequence: int) -> None:
-    connection.execute(_INSERT, [r._asdict() | {"digest": digest(r.content), "sequence": sequence} for r in records])
+    rows = (
+        each._asdict() | {"content": text_to_bytes(each.content), "digest": digest(each.content), "sequence": sequence}
+        for each in records
+    )
+    _INSERT.run_each(connection, rows)
 
 
 def changing(user_id: str | BindParameter[str]) -> Update:
@@ -132,20 +143,22 @@ def changing(user_id: str | BindParameter[str]) -> Update:
 
 def change(connection: Connection, user_id: str, places: Sequence[int], **values: object) -> None:
     """Sets columns of stored messages. The caller holds the user's lock, and renews their epoch."""
+    if isinstance(content := values.get("content"), str):
+        values["content"] = text_to_bytes(content)
     for group in in_groups(places):
         connection.execute(changing(user_id).where(messages.c.place.in_(group)), values)
 
 
 def from_place(connection: Connection, user_id: str, place: int = 0) -> list[StoredMessage]:
-    return list(map(StoredMessage._make, connection.execute(_FROM_PLACE, {"user": user_id, "place": place}).all()))
+    return list(map(StoredMessage.read, connection.execute(_FROM_PLACE, {"user": user_id, "place": place}).all()))
 
 
 def by_id(connection: Connection, user_id: str, ids: Sequence[str]) -> list[StoredMessage]:
-    return list(map(StoredMessage._make, _BY_ID.rows(connection, user_id, ids)))
+    return list(map(StoredMessage.read, _BY_ID.rows(connection, user_id, ids)))
 
 
 def by_place(connection: Connection, user_id: str, places: Sequence[int]) -> list[StoredMessage]:
-    return list(map(StoredMessage._make, _BY_PLACE.rows(connection, user_id, places)))
+    return list(map(StoredMessage.read, _BY_PLACE.rows(connection, user_id, places)))
 
 
 def latest(
@@ -156,7 +169,7 @@ def latest(
     newest_first = matching.order_by(messages.c.created_at.desc(), messages.c.place.desc())
     if limit is not None:
         newest_first = newest_first.limit(min(limit, 2**31 - 1))
-    return list(map(StoredMessage._make, reversed(connection.execute(newest_first, {"user": user_id}).all())))
+    return list(map(StoredMessage.read, reversed(connection.execute(newest_first, {"user": user_id}).all())))
 
 
 def sessions(connection: Connection, user_id: str) -> list[str]:
@@ -176,8 +189,8 @@ def of_session(connection: Connection, user_id: str, session_id: str, first_plac
 
 def pages(connection: Connection, user_id: str, size: int = 500) -> Iterator[list[StoredMessage]]:
     """All of a user's messages, in order of arrival."""
-    wanted = {"user": user_id, "place": 0}
-    while page := list(map(StoredMessage._make, connection.execute(_FROM_PLACE.limit(size), wanted))):
+    wanted = {"user": user_id, "place": 0, "most": size}
+    while page := list(map(StoredMessage.read, _PAGE.rows(connection, wanted))):
         yield page
         wanted["place"] = page[-1].place + 1
 
@@ -185,7 +198,7 @@ def pages(connection: Connection, user_id: str, size: int = 500) -> Iterator[lis
 def remove(connection: Connection, user_id: str, places: Sequence[int]) -> list[StoredMessage]:
     gone = delete(messages).where(messages.c.user_id == user_id).returning(messages)
     results = (connection.execute(gone.where(messages.c.place.in_(group))) for group in in_groups(places))
-    return [StoredMessage._make(row) for result in results for row in result]
+    return [StoredMessage.read(row) for result in results for row in result]
 
 
 def drop_title(connection: Connection, user_id: str, session_id: str, metadata: str) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ARRAY, Column, Connection, Row, bindparam, func, select
+from sqlalchemy import ARRAY, Column, Connection, bindparam, func, select
 
 from rawrag.store.database import in_groups
+from rawrag.store.statements import Statement
 
 
 class Lookup:
@@ -15,12 +16,13 @@ class Lookup:
         # This asks for one descent of the key's index for each value.
         wanted = func.unnest(bindparam("values", type_=ARRAY(key.type))).table_valued("value").render_derived()
         nearest = of_user.where(key >= wanted.c.value).order_by(key).limit(1).correlate(wanted).lateral()
-        self._statements = {
-            "sqlite": of_user.where(key.in_(bindparam("values", expanding=True))),
-            "postgresql": select(nearest).join_from(wanted, nearest, nearest.c[key.name] == wanted.c.value),
-        }
+        self._listing = Statement(of_user.where(key.in_(bindparam("values", expanding=True))))
+        self._descending = Statement(select(nearest).join_from(wanted, nearest, nearest.c[key.name] == wanted.c.value))
 
-    def rows(self, connection: Connection, user_id: str, values: Sequence[Any]) -> list[Row[Any]]:
-        statement = self._statements[connection.dialect.name]
-        groups = in_groups(sorted(set(values)))
-        return [row for group in groups for row in connection.execute(statement, {"user": user_id, "values": group})]
+    def rows(self, connection: Connection, user_id: str, values: Sequence[Any]) -> list[Any]:
+        return [row for group in in_groups(sorted(set(values))) for row in self._rows(connection, user_id, group)]
+
+    def _rows(self, connection: Connection, user_id: str, values: Sequence[Any]) -> list[Any]:
+        if connection.dialect.name == "sqlite":
+            return self._listing.rows(connection, {"user": user_id}, values)
+        return self._descending.rows(connection, {"user": user_id, "values": values})

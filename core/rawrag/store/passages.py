@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 
 from rawrag.store.database import in_groups
 from rawrag.store.schema import messages, passages
+from rawrag.store.statements import Statement
 from rawrag.text.chunker import Passage, Span
 
 USERS_WORDS, OTHERS_WORDS = 1, 0  # the higher rank is embedded first
@@ -23,24 +24,24 @@ class Waiting(NamedTuple):
 _OF_USER = passages.c.user_id == bindparam("user")
 _IS_WAITING = passages.c.waiting.is_not(None)
 _SPANS = (passages.c.place, passages.c.start, passages.c.stop, passages.c.more)
-_INSERT = insert(passages)
+_INSERT = Statement(insert(passages))
 _ROWS = select(*_SPANS, passages.c.terms, passages.c.vector, passages.c.tags).where(_OF_USER)
-_CHANGED = _ROWS.where(passages.c.sequence > bindparam("seen")).order_by(passages.c.sequence)
-_BETWEEN = _ROWS.where(passages.c.place.between(bindparam("first"), bindparam("last"))).order_by(*_SPANS[:2])
-_NEWEST_WAITING = (
+_CHANGED = Statement(_ROWS.where(passages.c.sequence > bindparam("seen")).order_by(passages.c.sequence))
+_BETWEEN = Statement(_ROWS.where(passages.c.place.between(bindparam("first"), bindparam("last"))).order_by(*_SPANS[:2]))
+_NEWEST_WAITING = Statement(
     select(*_SPANS, passages.c.sequence)
     .where(_OF_USER, passages.c.waiting >= bindparam("rank"), _IS_WAITING, passages.c.place >= bindparam("first"))
     .order_by(passages.c.waiting.desc(), passages.c.place.desc(), passages.c.start.desc())
     .limit(bindparam("most"))
 )
 _COUNT_WAITING = select(passages.c.user_id, func.count()).where(_IS_WAITING).group_by(passages.c.user_id)
-_COUNT_USERS_WAITING = _COUNT_WAITING.where(_OF_USER)
+_COUNT_USERS_WAITING = Statement(_COUNT_WAITING.where(_OF_USER))
 _EMBEDDED = (_OF_USER, passages.c.vector.is_not(None))
 _OLDEST = (
     select(*passages.c["place", "start", "vector", "tags"]).where(_OF_USER).order_by(*_SPANS[:2]).limit(32).subquery()
 )
 # Only a few are looked at, so that a backlog with no vectors isn't read at every turn.
-_OLDEST_IS_UNTAGGED = (
+_OLDEST_IS_UNTAGGED = Statement(
     select(_OLDEST.c.tags.is_(None))
     .where(_OLDEST.c.vector.is_not(None))
     .order_by(_OLDEST.c.place, _OLDEST.c.start)
@@ -58,7 +59,7 @@ _SET = (
     .where(passages.c.sequence + 0 == bindparam("was"))  # + 0 keeps the planner on the primary key
     .values(tags=bindparam("tagged"))
 )
-_SET_VECTOR = _SET.values(vector=bindparam("embedded"), sequence=bindparam("now"), waiting=None)
+_SET_VECTOR = Statement(_SET.values(vector=bindparam("embedded"), sequence=bindparam("now"), waiting=None))
 
 
 def spans(place: int, start: int, stop: int, more: str | None) -> Passage:
@@ -79,7 +80,7 @@ def row(user_id: str, sequence: int, passage: Passage, terms: bytes, waiting: in
 
 def append(connection: Connection, rows: list[dict[str, Any]]) -> None:
     if rows:
-        connection.execute(_INSERT, rows)
+        _INSERT.run_each(connection, rows)
 
 
 def drop(connection: Connection, user_id: str, places: Sequence[int] | None = None) -> None:
@@ -104,12 +105,12 @@ def drop_last(connection: Connection, user_id: str, session_id: str) -> tuple[in
 
 def changed(connection: Connection, user_id: str, seen: int) -> Sequence[Any]:
     """Rows of place, start, stop, more, terms, vector and tags, written after the sequence `seen`."""
-    return connection.execute(_CHANGED, {"user": user_id, "seen": seen}).all()
+    return _CHANGED.rows(connection, {"user": user_id, "seen": seen})
 
 
 def between(connection: Connection, user_id: str, first_place: int, last_place: int) -> Sequence[Any]:
     """The same rows, of the messages at those places and between them, in order."""
-    return connection.execute(_BETWEEN, {"user": user_id, "first": first_place, "last": last_place}).all()
+    return _BETWEEN.rows(connection, {"user": user_id, "first": first_place, "last": last_place})
 
 
 def vectors(connection: Connection, user_id: str, at_once: int) -> Iterator[Sequence[Any]]:
@@ -120,15 +121,14 @@ def vectors(connection: Connection, user_id: str, at_once: int) -> Iterator[Sequ
 
 def waiting(connection: Connection, user_id: str, lowest_rank: int, first_place: int, most: int) -> list[Waiting]:
     """Rank by rank, and the newest first."""
-    rows = connection.execute(
-        _NEWEST_WAITING, {"user": user_id, "rank": lowest_rank, "first": first_place, "most": most}
-    )
+    rows = _NEWEST_WAITING.rows(connection, {"user": user_id, "rank": lowest_rank, "first": first_place, "most": most})
     return [Waiting(spans(*where), sequence) for *where, sequence in rows]
 
 
 def count_waiting(connection: Connection, user_id: str | None) -> dict[str, int]:
-    query = _COUNT_WAITING if user_id is None else _COUNT_USERS_WAITING
-    return dict(connection.execute(query, {"user": user_id}).all())
+    if user_id is None:
+        return dict(connection.execute(_COUNT_WAITING).all())
+    return dict(_COUNT_USERS_WAITING.rows(connection, {"user": user_id}))
 
 
 def untagged(connection: Connection, user_id: str, most: int) -> list[tuple[Waiting, bytes]]:
@@ -136,7 +136,7 @@ def untagged(connection: Connection, user_id: str, most: int) -> list[tuple[Wait
 
     They are tagged from the newest back, so the oldest tells at no cost whether any is left.
     """
-    if not connection.scalar(_OLDEST_IS_UNTAGGED, {"user": user_id}):
+    if not any(is_untagged for (is_untagged,) in _OLDEST_IS_UNTAGGED.rows(connection, {"user": user_id})):
         return []
     rows = connection.execute(_NEWEST_UNTAGGED, {"user": user_id, "most": most})
     return [(Waiting(spans(*where), sequence), vector) for *where, sequence, vector in rows]
@@ -147,7 +147,7 @@ def set_vectors(
 ) -> None:
     """Gives each its vector and tags. Skips passages that were erased, replaced or embedded in the meantime."""
     rows = [_tagged(user_id, each, tags) | {"embedded": vector, "now": sequence} for each, vector, tags in done]
-    connection.execute(_SET_VECTOR, rows)
+    _SET_VECTOR.run_each(connection, rows)
 
 
 def set_tags(connection: Connection, user_id: str, done: Iterable[tuple[Waiting, bytes]]) -> None:

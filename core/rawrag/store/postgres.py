@@ -10,6 +10,7 @@ from sqlalchemy.exc import ArgumentError
 
 from rawrag.errors import InputError, MissingExtraError, StoreError
 from rawrag.store.database import WRITE_WAIT_SECONDS, Database
+from rawrag.store.statements import driver
 
 # A store that is down raises, and soon. The URL's own settings go first.
 _TIME_OUTS = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "10", "keepalives_interval": "5"}
@@ -47,7 +48,7 @@ class Postgres(Database):
 
     def begin_write(self, connection: Connection, durable: bool, wait: bool) -> None:
         begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_PLANNING}; SET LOCAL lock_timeout = '{WRITE_WAIT_SECONDS}s'"
-        connection.exec_driver_sql(begin if durable else f"{begin}; SET LOCAL synchronous_commit = off")
+        driver(connection).execute(begin if durable else f"{begin}; SET LOCAL synchronous_commit = off")
 
     def table_names(self, connection: Connection) -> list[str]:
         """Only in the first schema of the search path: tables in a later one are another tenant's store."""

@@ -1,38 +1,30 @@
 """The tables. Every key begins with the user, so they can be distributed by user."""
 
-from typing import Any
-
 from sqlalchemy import (
     BigInteger,
     Column,
-    Dialect,
     Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     Text,
-    TypeDecorator,
     text,
 )
 
 from rawrag.errors import StoreError
 
 
-class AnyText(TypeDecorator[str]):
-    """Text kept as bytes, since PostgreSQL refuses a NUL and both drivers refuse half a surrogate pair."""
+def text_to_bytes(text: str) -> bytes:
+    """A message is kept as bytes, since PostgreSQL refuses a NUL and both drivers refuse half a surrogate pair."""
+    return text.encode("utf-8", "surrogatepass")
 
-    impl = LargeBinary
-    cache_ok = True
 
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
-        return None if value is None else value.encode("utf-8", "surrogatepass")
-
-    def process_result_value(self, value: Any, dialect: Dialect) -> str | None:
-        try:
-            return None if value is None else str(value, "utf-8", "surrogatepass")
-        except (UnicodeDecodeError, TypeError):
-            raise StoreError("A stored message is damaged. Restore the store from a backup.") from None
+def bytes_to_text(stored: bytes) -> str:
+    try:
+        return str(stored, "utf-8", "surrogatepass")
+    except (UnicodeDecodeError, TypeError):
+        raise StoreError("A stored message is damaged. Restore the store from a backup.") from None
 
 
 def _user() -> Column[str]:
@@ -90,7 +82,7 @@ messages = Table(
     Column("archived_at", BigInteger),
     Column("folded_into", BigInteger),  # the place of what stands for this message; see archive.py for 0 and less
     Column("metadata", Text),
-    Column("content", AnyText, nullable=False),
+    Column("content", LargeBinary, nullable=False),
     Column("parent", BigInteger),  # the place of the message that it follows; 0 for none, null if that went unsaid
     _flag("interim"),  # said on the way to an answer
     _flag("abandoned"),  # on a branch that its thread has left

@@ -16,6 +16,7 @@ from sqlalchemy.dialects.sqlite import insert
 from rawrag.errors import StoreError
 from rawrag.store import schema
 from rawrag.store.database import WRITE_WAIT_SECONDS, BusyError, Database
+from rawrag.store.statements import driver
 
 READER_WAIT_SECONDS = 5.0
 _LOG_BYTES = 64 * 2**20  # what the write-ahead log shrinks back to after a large write
@@ -69,7 +70,7 @@ class SQLite(Database):
             if known := connection.info.get("log"):
                 self._require(log, known)
             else:  # any read opens the log, which then lasts for as long as the connection
-                _driver(connection).execute("PRAGMA schema_version").fetchall()
+                driver(connection).execute("PRAGMA schema_version").fetchall()
                 connection.info["log"] = file_identity(log)
             yield connection
             self._require(self.name, self._file)
@@ -82,7 +83,7 @@ class SQLite(Database):
             )
 
     def begin_write(self, connection: Connection, durable: bool, wait: bool) -> None:
-        _driver(connection).execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        driver(connection).execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         try:
             _in_turn(connection, "BEGIN IMMEDIATE", WRITE_WAIT_SECONDS * wait)
         except sqlite3.OperationalError as error:
@@ -146,14 +147,14 @@ class SQLite(Database):
             while True:
                 started = time.monotonic()
                 with _busy_timeout(connection, 0.25 * wait):  # writers wait for as long as we do
-                    busy, frames, _ = _driver(connection).execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                    busy, frames, _ = driver(connection).execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
                 if not busy or patience <= 0:
                     return not busy
                 # Another checkpoint, which shows as -1 frames, and another writer both end: wait those out.
                 patience -= 0.001 if frames < 0 else min(time.monotonic() - started, 0.25) + 0.05
                 time.sleep(0.05)
                 _in_turn(connection, "BEGIN IMMEDIATE")
-                _driver(connection).rollback()
+                driver(connection).rollback()
 
 
 def file_identity(path: str) -> tuple[int, int] | None:
@@ -191,10 +192,6 @@ def _connect(address: str, kind: type[sqlite3.Connection]) -> sqlite3.Connection
     return connection
 
 
-def _driver(connection: Connection) -> Any:
-    return connection.connection.driver_connection
-
-
 def _code(error: BaseException) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
@@ -205,12 +202,12 @@ def _quoted(text: str) -> str:
 
 @contextlib.contextmanager
 def _pragma(connection: Connection, name: str, value: object, afterwards: object) -> Iterator[None]:
-    driver = _driver(connection)
+    execute = driver(connection).execute
     try:
-        driver.execute(f"PRAGMA {name} = {value}")
+        execute(f"PRAGMA {name} = {value}")
         yield
     finally:
-        driver.execute(f"PRAGMA {name} = {afterwards}")
+        execute(f"PRAGMA {name} = {afterwards}")
 
 
 def _busy_timeout(connection: Connection, seconds: float) -> contextlib.AbstractContextManager[None]:
@@ -227,7 +224,7 @@ def _in_turn(connection: Connection, statement: str, patience: float = WRITE_WAI
     with _busy_timeout(connection, 0):
         while True:
             try:
-                _driver(connection).execute(statement).fetchall()
+                driver(connection).execute(statement).fetchall()
                 return
             except sqlite3.OperationalError as error:
                 waited = time.monotonic() - started

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, select
 
 from rawrag.store.database import Database
 from rawrag.store.schema import messages, threads
+from rawrag.store.statements import Statement
 
 
 class Mark(NamedTuple):
@@ -16,14 +17,14 @@ class Mark(NamedTuple):
     kept: tuple[int, ...] = ()
 
 
-_MARK = select(threads.c.state).where(
-    threads.c.user_id == bindparam("user"), threads.c.session_id == bindparam("session")
+_MARK = Statement(
+    select(threads.c.state).where(threads.c.user_id == bindparam("user"), threads.c.session_id == bindparam("session"))
 )
 
 
 def mark(connection: Connection, user_id: str, session_id: str) -> Mark:
-    state = connection.scalar(_MARK, {"user": user_id, "session": session_id})
-    after, kept = json.loads(state) if state else Mark()
+    row = _MARK.first(connection, {"user": user_id, "session": session_id})
+    after, kept = json.loads(row[0]) if row else Mark()
     return Mark(after, tuple(kept))
 
 

@@ -12,6 +12,7 @@ from rawrag.store.database import Database
 from rawrag.store.log import StoredMessage
 from rawrag.store.lookup import Lookup
 from rawrag.store.schema import erased, messages, tombstones
+from rawrag.store.statements import Statement
 from rawrag.text.digests import digest, fingerprint
 
 DATE_MODULUS = 65_521
@@ -79,9 +80,11 @@ _GONE = select(
     literal(0),
     literal(0),
 ).where(tombstones.c.user_id == bindparam("user"))
-_OUTLINE = union_all(
-    *(rows.where(rows.selected_columns.sequence > bindparam("seen")) for rows in (_LIVE, _GONE)),
-    *(rows.where(rows.selected_columns.place == bindparam("last")) for rows in (_LIVE, _GONE)),
+_OUTLINE = Statement(
+    union_all(
+        *(rows.where(rows.selected_columns.sequence > bindparam("seen")) for rows in (_LIVE, _GONE)),
+        *(rows.where(rows.selected_columns.place == bindparam("last")) for rows in (_LIVE, _GONE)),
+    )
 )
 _FORMAT_1 = Lookup(erased.c.id)
 
@@ -101,11 +104,11 @@ def outline(connection: Connection, user_id: str, seen: int, last: int) -> Seque
 
     A row has a tombstone's fields, with a live message's whole date, and then sequence, digest, abandoned and edited.
     """
-    return connection.execute(_OUTLINE, {"user": user_id, "seen": seen, "last": last}).all()
+    return _OUTLINE.rows(connection, {"user": user_id, "seen": seen, "last": last})
 
 
 def format_1_among(connection: Connection, user_id: str, ids: Sequence[str]) -> set[str]:
-    return {row.id for row in _FORMAT_1.rows(connection, user_id, ids)}
+    return {id for _, id in _FORMAT_1.rows(connection, user_id, ids)}
 
 
 def format_1_ids(connection: Connection, user_id: str, prefix: str = "") -> list[str]:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, or_, select, update
 
 from rawrag.store.database import Database, in_groups
 from rawrag.store.schema import turns
+from rawrag.store.statements import Statement
 
 KEPT = 1000  # of each user's latest, beside those that a prompt still holds
 
@@ -29,32 +30,36 @@ _OF_USER = turns.c.user_id == bindparam("user")
 _AMONG = (
     select(turns).where(_OF_USER, turns.c.place.in_(bindparam("places", expanding=True))).order_by(turns.c.place.desc())
 )
-_OF_AGENT = _AMONG.where(turns.c.agent_id == bindparam("agent"))
-_LATEST = _OF_AGENT.limit(1)
-_UPSERTS: dict[str, Any] = {}  # for each dialect, since building one takes longer than running it
+_AT = Statement(_AMONG)
+_LATEST = Statement(_AMONG.where(turns.c.agent_id == bindparam("agent")).limit(1))
+_RELEASE = Statement(
+    update(turns)
+    .where(_OF_USER, turns.c.agent_id == bindparam("agent"), turns.c.place.in_(bindparam("places", expanding=True)))
+    .values(in_prompt=0)
+)
+_UPSERTS: dict[str, Statement] = {}  # for each dialect, since building one takes longer than running it
 
 
 def at(connection: Connection, user_id: str, places: Sequence[int]) -> list[StoredTurn]:
-    results = (connection.execute(_AMONG, {"user": user_id, "places": group}) for group in in_groups(places))
+    results = (_AT.rows(connection, {"user": user_id}, group) for group in in_groups(places))
     return [StoredTurn._make(row) for result in results for row in result]
 
 
 def latest(connection: Connection, user_id: str, agent_id: str, places: Sequence[int]) -> StoredTurn | None:
-    row = connection.execute(_LATEST, {"user": user_id, "agent": agent_id, "places": places}).first()
+    row = _LATEST.first(connection, {"user": user_id, "agent": agent_id}, places)
     return StoredTurn._make(row) if row else None
 
 
 def put(database: Database, connection: Connection, turn: StoredTurn) -> None:
     if (name := connection.dialect.name) not in _UPSERTS:
-        _UPSERTS[name] = _upsert(database)
-    connection.execute(_UPSERTS[name], turn._asdict())
+        _UPSERTS[name] = Statement(_upsert(database))
+    _UPSERTS[name].run(connection, turn._asdict())
 
 
 def release(connection: Connection, user_id: str, agent_id: str, places: Sequence[int]) -> None:
     """These have left their prompt."""
     for group in in_groups(places):
-        left = update(turns).filter_by(user_id=user_id, agent_id=agent_id).where(turns.c.place.in_(group))
-        connection.execute(left.values(in_prompt=0))
+        _RELEASE.run(connection, {"user": user_id, "agent": agent_id}, group)
 
 
 def unbind(connection: Connection, user_id: str, agent_id: str, place: int) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, case, exists, select, update
 
 from rawrag.store.database import Database, in_groups
 from rawrag.store.schema import messages, users
+from rawrag.store.statements import Statement
 
 STALE = ""  # as a user's indexer, it has their passages made again at their next call
 
@@ -24,10 +25,10 @@ class State(NamedTuple):
 
 _COLUMNS = [users.c[name] for name in State._fields]
 _THE_USER = users.c.user_id == bindparam("user")
-_STATE = select(*_COLUMNS).where(_THE_USER)
+_STATE = Statement(select(*_COLUMNS).where(_THE_USER))
 # It keeps up with the clock, so that a store that has gone back in time (to a backup, or a standby) repeats no value.
 _NEXT_SEQUENCE = case((users.c.sequence < bindparam("now"), bindparam("now")), else_=users.c.sequence + 1)
-_LOCK = (
+_LOCK = Statement(
     update(users)
     .where(_THE_USER)
     .values(sequence=_NEXT_SEQUENCE, places=users.c.places + bindparam("more"))
@@ -36,7 +37,7 @@ _LOCK = (
 
 
 def state(connection: Connection, user_id: str) -> State | None:
-    row = connection.execute(_STATE, {"user": user_id}).first()
+    row = _STATE.first(connection, {"user": user_id})
     return State(*row) if row else None
 
 
@@ -47,7 +48,7 @@ def epochs(connection: Connection, user_ids: Sequence[str]) -> dict[str, int]:
 
 def lock(connection: Connection, user_id: str, places: int = 0) -> State | None:
     """Begins a write for the user, and sets places aside for new messages. None if there is no such user."""
-    row = connection.execute(_LOCK, {"user": user_id, "more": places, "now": time.time_ns() // 1_000_000}).first()
+    row = _LOCK.first(connection, {"user": user_id, "more": places, "now": time.time_ns() // 1_000_000})
     return State(*row) if row else None
 
 

@@ -15,13 +15,14 @@ from rawrag.policy import DAY
 from rawrag.store import log, schema, users
 from rawrag.store.database import BusyError, Database, in_groups
 from rawrag.store.log import StoredMessage
+from rawrag.store.statements import Statement
 
 RETRY_SECONDS = 0.5  # after another writer was in the way
 PAUSE_SECONDS = 60  # after a failure: the store may be a read-only copy
 
 _EARLIEST, _LATEST = (log.instant(datetime(*day, tzinfo=UTC)) for day in ((1000, 1, 1), (9000, 12, 31)))
 _USER = select(schema.users.c.user_id).where(schema.users.c.user_id == bindparam("user"))
-_LOCK_USER = {True: _USER.with_for_update(), False: _USER.with_for_update(skip_locked=True)}
+_LOCK_USER = {wait: Statement(_USER.with_for_update(skip_locked=not wait)) for wait in (True, False)}
 
 Uses = dict[int, tuple[int, int]]
 """For a message's place: how often it was used, and when last."""
@@ -95,13 +96,14 @@ class UseBuffer:
         )
         insert = database.insert(table).from_select(table.c.keys(), used)
         later = insert.excluded.last_used_at
-        self._upsert = insert.on_conflict_do_update(
+        upsert = insert.on_conflict_do_update(
             index_elements=["user_id", "place"],
             set_={
                 "times": table.c.times + insert.excluded.times,
                 "last_used_at": case((later > table.c.last_used_at, later), else_=table.c.last_used_at),
             },
         )
+        self._upsert = Statement(upsert)
 
     def record(self, messages: Iterable[tuple[str, int]], instant: int) -> None:
         """Counts one use of each (user, place)."""
@@ -164,11 +166,11 @@ class UseBuffer:
             alike[use].append(place)
         with self._database.write(durable=False, wait=wait) as connection:
             user = {"user": user_id}
-            locked = connection.dialect.name == "sqlite" or connection.scalar(_LOCK_USER[wait], user)
+            locked = connection.dialect.name == "sqlite" or _LOCK_USER[wait].first(connection, user)
             if not locked and connection.scalar(_USER, user):
                 raise BusyError("Another writer holds this user.")
             if unsaved.regrets:
                 users.change(connection, user_id, regrets=schema.users.c.regrets + unsaved.regrets)
             for (times, last), places in alike.items():
                 for group in in_groups(places):
-                    connection.execute(self._upsert, user | {"count": times, "last": last, "places": group})
+                    self._upsert.run(connection, user | {"count": times, "last": last}, group)

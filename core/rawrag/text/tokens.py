@@ -5,7 +5,7 @@ import importlib.util
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rawrag.errors import InputError, ModelError
 from rawrag.messages import encodable
@@ -18,7 +18,7 @@ Counter = Callable[[str], int]
 
 DEFAULT_ENCODING = "o200k_base"
 LONGEST_TOKEN = 12  # in characters, on average, so that a long text is known not to fit without counting it
-_LONGEST_WORD, _MOST_WORDS = 200, 1 << 17
+_LONGEST_WORD, _MOST_WORDS, _MOST_LINES = 200, 1 << 17, 1 << 15
 
 
 @functools.cache
@@ -57,9 +57,8 @@ def estimating_counter(tokenizer: "Tokenizer") -> Counter:
     unknown = _unknown(tokenizer)
 
     def count_word(word: str) -> int:
-        if (parts := word.split()) != [word]:
-            # An embedder's tokenizer drops line breaks and indents, and a chat model's doesn't.
-            return sum(count(part) - len(part) for part in parts) + len(word) - word.count("\n\n")
+        if (parts := word.split()) != [word]:  # an embedder's tokenizer drops tabs and the like; a chat model's doesn't
+            return sum(count_line(part) - len(part) for part in parts) + len(word)
         if len(word) > _LONGEST_WORD:
             return sum(count_word(word[at : at + _LONGEST_WORD]) for at in range(0, len(word), _LONGEST_WORD))
         word = encodable(word)
@@ -68,20 +67,35 @@ def estimating_counter(tokenizer: "Tokenizer") -> Counter:
         unread = len(word.encode()) - sum(len(word[start:stop].encode()) for start, stop in known)
         return len(known) + max(unread, 0) + word[0].isdigit()  # chat models spend a token on a space before a digit
 
-    # Words repeat, so most text is counted without the tokenizer. Keyed by hash, to hold no text that may be erased.
-    counts: dict[int, int] = {}
+    def count_line(line: str) -> int:
+        return words.total(line.split(" "))
 
     def count(text: str) -> int:
-        words = text.split(" ")
-        try:
-            tokens = sum(map(counts.__getitem__, map(hash, words)))
-        except KeyError:
-            if len(counts) >= _MOST_WORDS:
-                counts.clear()
-            tokens = sum([counts.get(key := hash(word)) or counts.setdefault(key, count_word(word)) for word in words])
-        return tokens + text.count("  ") // 2
+        parts = text.split("\n")
+        return lines.total(parts) + len(parts) - 1 - text.count("\n\n") + text.count("  ") // 2
 
+    words, lines = _Counts(count_word, _MOST_WORDS), _Counts(count_line, _MOST_LINES)
     return count
+
+
+class _Counts(dict[int, int]):
+    """Words and lines come again, so most text is counted once. Keyed by hash, to hold no text that may be erased."""
+
+    def __init__(self, count: Counter, most: int) -> None:
+        self._count, self._most = count, most
+
+    def total(self, texts: list[str]) -> int:
+        counts: list[Any] = list(map(self.get, map(hash, texts)))
+        if None not in counts:
+            return sum(counts)
+        if len(self) >= self._most:
+            self.clear()
+        return sum([self._learned(text) if known is None else known for text, known in zip(texts, counts, strict=True)])
+
+    def _learned(self, text: str) -> int:
+        if (count := self.get(hash(text))) is None:
+            count = self[hash(text)] = self._count(text)
+        return count
 
 
 def share_unknown(tokenizer: "Tokenizer", text: str) -> float:

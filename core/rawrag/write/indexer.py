@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,17 +10,21 @@ from numpy.typing import ArrayLike, NDArray
 
 from rawrag import models
 from rawrag.errors import MismatchError, ModelError
+from rawrag.messages import encodable
 from rawrag.models.adapters import Adapter, adapter
 from rawrag.models.tagger import WEIGHTS, Tagger, tagger
 from rawrag.models.vectors import unit
 from rawrag.store import settings
 from rawrag.store.database import Database
 from rawrag.text import tokens
-from rawrag.text.chunker import Chunker, Passages
+from rawrag.text.chunker import Chunker, ChunkInput, Passages
+from rawrag.text.gist import gist
 from rawrag.text.windows import Windows
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
+
+MOST_EXPECTED = 2000  # characters; a longer message is embedded on all cores anyway
 
 
 class Indexer:
@@ -101,6 +105,24 @@ class Indexer:
 
     def query_vector(self, text: str) -> NDArray[np.float32]:
         return unit(_checked([np.asarray(self.embedder.embed_query(text))], 1)).ravel()
+
+    def expect_query(self, text: str) -> None:
+        """Lets a spare core start on it, if the model is one that runs here."""
+        if expect := self._expect:
+            expect(encodable(gist(text)), as_query=True)
+
+    def expect_message(self, role: str, text: str) -> None:
+        """The same for the passages of a message that is about to be stored."""
+        if (expect := self._expect) and len(text) <= MOST_EXPECTED and not self.chunker.crosses_messages:
+            said = ChunkInput(0, role, None, encodable(text))
+            for passage in self.chunker.cut([said], self.count):
+                expect(self.chunker.text(passage, {0: said}), as_query=False)
+
+    @functools.cached_property
+    def _expect(self) -> Callable[..., None] | None:
+        from rawrag.models.int8 import Int8Embedder
+
+        return self.embedder.expect if isinstance(self.embedder, Int8Embedder) else None
 
     def require(self, label: str | None) -> None:
         """Raises unless this is the indexer that the store records."""
