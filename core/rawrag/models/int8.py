@@ -1,6 +1,5 @@
 """Runs BERT-family models on ONNX Runtime in int8, from a graph that is built once and cached."""
 
-import functools
 import hashlib
 import itertools
 import json
@@ -20,7 +19,7 @@ from rawrag.models import DEFAULT_EMBEDDER, DEFAULT_RERANKER, MULTILINGUAL_EMBED
 from rawrag.models.cores import usable_cores
 from rawrag.models.prefixes import prefixes
 from rawrag.models.runtime import open_session, weight_bits
-from rawrag.models.spare_cores import Early
+from rawrag.models.spare_cores import Expected
 from rawrag.models.vectors import Floats
 
 GRAPH_VERSION = 5
@@ -30,7 +29,7 @@ REVISIONS = {
     DEFAULT_RERANKER: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
 }
 BATCH_TOKENS = 384  # a batch's activations stay in the processor's cache
-RECENT = 64  # vectors that were made before they were asked for
+RECENT_QUERIES = 64
 
 
 def prepare(name: str) -> Path | None:
@@ -107,43 +106,34 @@ class Int8Embedder(_Int8Model):
         if self._spec["head"] == "score":
             raise ModelError(f"'{name}' is a cross-encoder. Pass it as the reranker, not as the embedder.")
         self._prefixes = prefixes(name, self._spec["prompts"])
-        # Both are keyed by hash, to hold no text.
-        self._expected: dict[int, Early[Floats]] = {}
-        self._asked: dict[int, Floats] = {}  # a turn's question is embedded as a query, and then as a passage
+        self._expected: Expected[Floats] = Expected()
+        # A turn's question is embedded as a query, and a moment later as a passage. Keyed by hash, to hold no text.
+        self._asked: dict[int, Floats] = {}
 
     def expect(self, text: str, *, as_query: bool) -> None:
         """Starts on a text that is about to be embedded."""
         text = (self._prefixes.query if as_query else self._prefixes.passage) + text
-        if len(self._expected) >= RECENT:
-            self._expected.clear()
-        if hash(text) not in self._expected and (as_query or hash(text) not in self._asked):
-            self._expected[hash(text)] = Early(functools.partial(self._vector, text))
+        if as_query or hash(text) not in self._asked:
+            self._expected.start(self._vector, text)
 
     def embed_documents(self, texts: list[str]) -> NDArray[np.float32]:
         texts = [self._prefixes.passage + text for text in texts]
-        known = [self._made_before(text) for text in reversed(texts)][::-1]  # takes back the last ones first
+        # From the end, to take back what the spare cores haven't reached.
+        known = [self._asked.pop(hash(text), self._expected.take(text)) for text in reversed(texts)][::-1]
         new = [self.tokenizer.encode(text) for text, each in zip(texts, known, strict=True) if each is None]
         vectors = iter(self._run(new) if new else ())
         return np.array([next(vectors) if each is None else each for each in known])
 
     def embed_query(self, text: str) -> NDArray[np.float32]:
         text = self._prefixes.query + text
-        if len(self._asked) >= RECENT:
+        if len(self._asked) >= RECENT_QUERIES:
             self._asked.clear()
-        vector = self._made_early(text)
+        vector = self._expected.take(text)
         vector = self._asked[hash(text)] = self._vector(text) if vector is None else vector
         return vector.copy()
 
     def _vector(self, text: str) -> Floats:
         return self._run_batch([self.tokenizer.encode(text)]).ravel()
-
-    def _made_before(self, text: str) -> Floats | None:
-        vector = self._made_early(text)
-        return self._asked.pop(hash(text), vector)
-
-    def _made_early(self, text: str) -> Floats | None:
-        early = self._expected.pop(hash(text), None)
-        return early.result() if early else None
 
 
 class Int8Reranker(_Int8Model):

@@ -1,5 +1,6 @@
 """Starts a model's run on another core, while the thread that will need it does something else."""
 
+import contextlib
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,23 +10,26 @@ from rawrag.models.cores import usable_cores
 
 T = TypeVar("T")
 
-MOST_THREADS = 4
+MOST_THREADS, MOST_EXPECTED = 4, 64
 
 
-class Early(Generic[T]):
-    """It only saves time. Whoever gets no result from it does the work, so nobody waits in a queue."""
+class Expected(Generic[T]):
+    """A model's results for texts that are about to be asked for. Keyed by hash, to hold no text."""
 
-    def __init__(self, work: Callable[[], T]) -> None:
-        self._process = os.getpid()
-        self._future: Future[T] | None
-        try:
-            self._future = _pool.submit(work) if usable_cores() > 1 else None
-        except RuntimeError:  # the program is forking or ending
-            self._future = None
+    def __init__(self) -> None:
+        self._runs: dict[tuple[int, int], Future[T]] = {}  # also by process, since no run goes on after a fork
 
-    def result(self) -> T | None:
-        future = self._future
-        return future.result() if future and self._process == os.getpid() and not future.cancel() else None
+    def start(self, work: Callable[[str], T], text: str) -> None:
+        if len(self._runs) >= MOST_EXPECTED:
+            self._runs.clear()
+        if usable_cores() > 1 and (key := (os.getpid(), hash(text))) not in self._runs:
+            with contextlib.suppress(RuntimeError):  # the program is forking or ending
+                self._runs[key] = _pool.submit(work, text)
+
+    def take(self, text: str) -> T | None:
+        """None unless its run has begun, so that nobody waits in a queue."""
+        run = self._runs.pop((os.getpid(), hash(text)), None)
+        return run.result() if run and not run.cancel() else None
 
 
 def _new_pool() -> ThreadPoolExecutor:

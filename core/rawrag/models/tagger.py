@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from rawrag.models.runtime import open_session
+from rawrag.models.spare_cores import Expected
 from rawrag.models.vectors import Floats
 
 WEIGHTS = Path(__file__).with_name("weights")
@@ -56,11 +57,19 @@ class Tagger:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._first_foreign = self._tokenizer.token_to_id("[UNK]") or 0  # it and the pieces of words come last
         self._recent: dict[int, Reading] = {}  # by hash, to hold no text
+        self._expected: Expected[Reading] = Expected()
 
     def knows(self, word: str) -> bool:
         return any(self._tokenizer.token_to_id(each) for each in (word, word[:-1]))
 
+    def expect(self, text: str) -> None:
+        """Starts on a text that is about to be read."""
+        self._expected.start(self._read, text)
+
     def read(self, text: str) -> Reading:
+        return self._expected.take(text) or self._read(text)
+
+    def _read(self, text: str) -> Reading:
         if reading := self._recent.get(hash(text)):
             return reading
         starts, ids = encode(text, self._tokenizer)

@@ -111,6 +111,11 @@ class Indexer:
         if expect := self._expect:
             expect(encodable(gist(text)), as_query=True)
 
+    def expect_question(self, text: str) -> None:
+        """The same for both models, while a turn's question is being stored."""
+        self.expect_query(text)
+        self.tagger.expect(encodable(gist(text)))
+
     def expect_message(self, role: str, text: str) -> None:
         """The same for the passages of a message that is about to be stored."""
         if (expect := self._expect) and len(text) <= MOST_EXPECTED and not self.chunker.crosses_messages:
