@@ -11,6 +11,7 @@ from rawrag.messages import KINDS, MAX_BATCH_MESSAGES, check_id, check_optional_
 
 _ROLES = KINDS | {"tool": "tool", "function": "tool", "summary": "system"}
 THINKING_KEYS = ("thinking_blocks", "reasoning_details", "reasoning_items")  # where gateways put signed reasoning
+_MORE_THAN_WORDS = frozenset(["tool_calls", *THINKING_KEYS])
 
 
 def to_thread(messages: object) -> list[ThreadMessage]:
@@ -48,8 +49,11 @@ def arguments_text(arguments: object) -> str:
 
 
 def _read(fields: Mapping[str, Any]) -> ThreadMessage:
-    role, content = _ROLES.get(check_id(fields["role"], "role").lower(), "system"), _blocks(fields.get("content"))
-    id, name = (check_optional_id(fields.get(key) or None, key) for key in ("id", "name"))
+    role = _ROLES.get(check_id(fields["role"], "role").lower(), "system")
+    id, name = check_optional_id(fields.get("id") or None, "id"), check_optional_id(fields.get("name") or None, "name")
+    if isinstance(text := fields.get("content"), str) and role != "tool" and _MORE_THAN_WORDS.isdisjoint(fields):
+        return ThreadMessage(role, text, id, name, original=fields)
+    content = _blocks(text)
     message = ThreadMessage(role, _text(content), id, name, original=fields)
     calls = [fields_of(call) for call in fields.get("tool_calls") or ()]
     message.calls = [

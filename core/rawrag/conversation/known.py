@@ -1,10 +1,13 @@
 """What the store has of a thread."""
 
+import operator
 from dataclasses import dataclass, field
 
 from rawrag.conversation import lookups
 from rawrag.conversation.thread import ThreadMessage
 from rawrag.write.ledger import Node
+
+_IS_ERASED = operator.attrgetter("erased")
 
 
 @dataclass
@@ -20,4 +23,5 @@ class Known:
         return nodes[0] if message and (nodes := self.nodes.get(message)) else None
 
     def is_erased(self, message: ThreadMessage) -> bool:
-        return any(node.erased for node in self.nodes.get(message, ())[: 1 if message.role == "user" else None])
+        nodes = self.nodes.get(message, ())
+        return nodes[0].erased if nodes and message.role == "user" else any(map(_IS_ERASED, nodes))

@@ -45,6 +45,8 @@ def _pieces(message: ThreadMessage, template: str) -> list[tuple[str, str, str |
 def without_excerpts(text: str, template: str) -> str:
     """Takes out our own block, which comes back when a caller saves a prompt as history."""
     for opening, closing in _delimiters(template):
+        if closing not in text:
+            continue
         kept, at = [], 0
         while (found := opening.search(text, at)) and (end := text.find(closing, found.end())) >= 0:
             kept.append(text[at : found.start()])

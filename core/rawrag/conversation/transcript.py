@@ -36,7 +36,7 @@ class Transcript:
 
     def end(self) -> tuple[int, bool]:
         """The place of its last stored message, and whether that is where a list that was set ended."""
-        position, node = next(iter(self._nodes(1)), ((1, 0), None))
+        position, node = next(self._nodes(), ((1, 0), None))
         return node.place if node else 0, position[0] == 0
 
     def read(self, tokens: float = math.inf, most_turns: float = math.inf) -> list[ThreadMessage]:
@@ -89,8 +89,8 @@ class Transcript:
                 self._originals |= {node.place: (node.digest, message) for node in known.nodes[message]}
         self._originals = dict(list(self._originals.items())[-MOST_ORIGINALS:])
 
-    def _nodes(self, most: int | None = None) -> list[tuple[Position, Node]]:
-        """The stored messages, the newest first."""
+    def _nodes(self) -> Iterator[tuple[Position, Node]]:
+        """The stored messages, the newest first. A ledger only grows, so they may be read outside its lock."""
         scope = self.scope
         with scope.memory.reading(scope.user_id) as reader, ledgers.current(reader) as ledger:
             if self._mark is None or scope.settings.remember is not False:  # a read-only object's mark isn't stored
@@ -106,10 +106,10 @@ class Transcript:
             nodes = itertools.chain(
                 (((1, node.place), node) for node in later), (((0, at), node) for at, node in kept if node)
             )
-            return list(itertools.islice((each for each in nodes if not each[1].abandoned), most))
+            return (each for each in nodes if not each[1].abandoned)
 
     def _backwards(
-        self, nodes: Sequence[tuple[Position, Node]], index: Index
+        self, nodes: Iterator[tuple[Position, Node]], index: Index
     ) -> Iterator[tuple[Position, ThreadMessage]]:
         sessions: Recent[dict[int, list[ThreadMessage]]] = index.derived.setdefault("revived", Recent())
         sessions.put(key := (self._revive, self.scope.session_id), revived := sessions.get(key) or {})

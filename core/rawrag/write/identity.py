@@ -90,7 +90,8 @@ class Recogniser:
         return None
 
     def _by_format_1_ids(self) -> None:
-        unknown = [(at, claim) for at, claim in enumerate(self._claims) if not self._found[at]]
+        named = ((at, claim) for at, claim in enumerate(self._claims) if claim.id or claim.format_1_ids)
+        unknown = [(at, claim) for at, claim in named if not self._found[at]]
         names = {at: [claim.id, _alias(claim.id, self.session_id)] if claim.id else [] for at, claim in unknown}
         erased = self.reader.format_1_among([id for at, claim in unknown for id in (*names[at], *claim.format_1_ids)])
         for at, claim in unknown:
