@@ -50,7 +50,7 @@ TERMS = [16, 17, 99, 2**31, 2**32 - 1]
 def test_postings_give_each_occurrence_once(passages):
     segments = ()
     for number, terms in enumerate(passages):
-        run = postings.run_of(np.array(terms, np.uint32), np.full(len(terms), number, np.uint32))
+        run = postings.run_of(np.array(terms, np.uint32), np.array([number]), np.array([len(terms)]))
         segments = postings.extended(segments, run)
     which, holders = postings.lookup(segments, np.array(TERMS, np.uint32), lambda counts: counts >= 0)
     found = sorted((TERMS[term], holder) for term, holder in zip(which, holders, strict=True))

@@ -7,16 +7,14 @@ from rawrag.store.log import StoredMessage
 from rawrag.store.users import State
 from rawrag.write.indexer import Indexer
 
-AT_ONCE = 4000  # messages, so that the rows of a long history are never all in memory
+AT_ONCE = 300  # messages, so that the rows of a long history are never all in memory
 MOST_REVISED, MOST_DEAD = 64, 0.1  # messages at once, and the share of an index; past either it is loaded afresh
 
 
 def loaded(connection: Connection, user_id: str, state: State) -> Index:
     index = Index(state.epoch, state.indexer)
-    for records in log.pages(connection, user_id, AT_ONCE):
-        index.extend(
-            state.sequence, records, passages.between(connection, user_id, records[0].place, records[-1].place)
-        )
+    pages = log.pages(connection, user_id, AT_ONCE)
+    index.load((page, passages.between(connection, user_id, page[0].place, page[-1].place)) for page in pages)
     index.sequence = state.sequence
     return index
 

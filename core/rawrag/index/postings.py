@@ -18,12 +18,21 @@ RARE = 3  # occurrences: said once, and echoed once or twice
 _NONE = np.empty(0, np.int64)
 
 
-def run_of(terms: Terms, holders: Ints) -> Run:
-    run = terms.astype(np.uint64)
-    run <<= np.uint64(32)
-    run |= holders.astype(np.uint32) << np.uint32(1)
+def run_of(terms: Terms, holders: Ints, counts: Ints) -> Run:
+    """Each of the holders has so many of the terms, in order."""
+    run = (holders << 1).astype("<u8").repeat(counts)
+    terms_in(run)[:] = terms
     run.sort()
     return run
+
+
+def terms_in(run: Run) -> Terms:
+    """A view, since a long history's run takes a third of its memory."""
+    return run.view("<u4")[1::2]
+
+
+def holders_in(run: Run) -> Ints:
+    return (run.view(np.int64) & 0xFFFFFFFF) >> 1
 
 
 def extended(segments: Segments, run: Run) -> Segments:
@@ -64,7 +73,7 @@ def frequencies(segments: Segments, terms: Terms) -> Ints:
 
 def rarity_changes(segments: Segments, run: Run) -> tuple[Ints, Ints]:
     """The passages that gain a rare term when the run is added, and those that lose one; each once for every term."""
-    of_entry = (run >> np.uint64(32)).astype(np.uint32)
+    of_entry = terms_in(run)
     starts = np.flatnonzero(np.concatenate([[len(run) > 0], of_entry[1:] != of_entry[:-1]]))
     added = np.diff(starts, append=len(run))
     before = np.zeros(len(starts), np.int64)
@@ -90,7 +99,7 @@ def _ranges(run: Run, terms: Terms) -> tuple[Ints, Ints]:
 
 def _entries(run: Run, starts: Ints, counts: Ints) -> tuple[Ints, Ints]:
     which, positions = spread(starts, counts)
-    low = run.take(positions).view(np.int64) & 0xFFFFFFFF
-    if (struck := low & 1).any():
-        which, low = which[struck == 0], low[struck == 0]
-    return which, low >> 1
+    entries = run.take(positions)
+    if (struck := entries & np.uint64(1)).any():
+        which, entries = which[struck == 0], entries[struck == 0]
+    return which, holders_in(entries)

@@ -2,7 +2,7 @@
 
 import operator
 import string
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -62,7 +62,7 @@ class Index(Records):
         self.windows: dict[int, Passage] = {}  # the passages of more than one span
         self.derived: dict[str, Any] = {}  # others' caches of this text, which must go when any of it changes
         self.size = self.dead = 0  # passages, and those of them that have gone
-        self._patterns: list[Codes[int]] = [Codes()]  # in a list, so that a twin shares it
+        self._patterns: list[dict[int, int]] = [{}]  # in a list, so that a twin shares it
         self._untagged: list[int] = []
         self._last_passage: dict[int, int] = {}  # by session
         self._unembedded: dict[tuple[int, int], int] = {}
@@ -85,16 +85,24 @@ class Index(Records):
             self._snapshot = columns, packed, self._terms, self._segments, self._vector_sum
         return Snapshot(self, *self._snapshot)
 
+    def load(self, pages: Iterable[tuple[Sequence[StoredMessage], Sequence[Any]]]) -> None:
+        """Takes in new messages, a page at a time, each with all of its passage rows in order."""
+        first = self.size
+        for records, rows in pages:
+            self._append(records)
+            self._add_passages(rows)
+        self._post(first)
+
     def extend(self, sequence: int, records: Sequence[StoredMessage], rows: Sequence[Any]) -> None:
         """Takes in new messages, and the passage rows that are new or have got their vector."""
-        self._append(records)
         first_place = records[0].place if records else np.inf
         known = [row for row in rows if row[0] < first_place]
         numbers = [self._unembedded.pop(row[:2]) for row in known]
-        self._add_passages(sorted((row for row in rows if row[0] >= first_place), key=operator.itemgetter(0, 1)))
+        self.load([(records, sorted((row for row in rows if row[0] >= first_place), key=operator.itemgetter(0, 1)))])
         if known:
             *_, vectors, tags = zip(*known, strict=True)
             self._fill_in(np.array(numbers), vectors, tags)
+            self._compare_with_previous(np.append(numbers, self._table.following[numbers]))
         self.sequence = sequence
 
     def revised(self, epoch: int, changed: Mapping[int, StoredMessage | None], rows: Sequence[Any]) -> Self:
@@ -105,7 +113,7 @@ class Index(Records):
         new._remove_passages(old, numbers)
         for position, record in zip(positions, changed.values(), strict=True):
             new._replace(position, record)
-        new._add_passages(rows)
+        new.load([((), rows)])
         for record in (self.records[position] for position in positions):
             new._relink(self.sessions[record.session_id])
             new._forget_codes(record)
@@ -132,7 +140,9 @@ class Index(Records):
         if size > len(self._packed):
             self._table = Columns(*[_grown(column, first, size) for column in self._table.each])
             self._packed = _grown(self._packed, first, size)
-        places, starts, stops, more, terms, vectors, tags = zip(*rows, strict=True)
+        places, starts, stops, more, terms, vectors, tags = (
+            list(map(operator.itemgetter(at), rows)) for at in range(7)
+        )
         new = self._table.rows(first, size)
         distinct, firsts, owners = np.unique(places, return_index=True, return_inverse=True)
         positions = list(map(self.position, distinct.tolist()))
@@ -142,9 +152,9 @@ class Index(Records):
         traits = np.array([self._traits(record) for record in records], np.int64)[owners].T
         for column, values in zip(new[OF_MESSAGE], traits, strict=True):
             column[:] = values
-        texts = (records[owner].content[a:b] for owner, a, b in zip(owners.tolist(), starts, stops, strict=True))
-        patterns = self._patterns[0]
-        new.pattern[:] = [patterns[hash(text.encode("utf-8", "replace").translate(None, _DIGITS))] for text in texts]
+        new.pattern[:] = self._pattern_numbers(
+            records[owner].content[a:b] for owner, a, b in zip(owners.tolist(), starts, stops, strict=True)
+        )
         previous, last = [], self._last_passage
         for number, session in enumerate(new.session.tolist(), first):
             previous.append(last.get(session, -1))
@@ -152,13 +162,23 @@ class Index(Records):
         new.previous[:], new.following[:] = previous, -1
         linked = np.flatnonzero(new.previous >= 0)
         self._table.following[new.previous[linked]] = linked + first
-        self.windows.update((first + at, passages.spans(*rows[at][:4])) for at, spans in enumerate(more) if spans)
-        self._unembedded.update((rows[at][:2], first + at) for at, vector in enumerate(vectors) if not vector)
-        self._add_terms(terms, new, first)
-        self.size = size
-        self._fill_in(np.arange(first, size), vectors, tags)
+        if any(more):
+            self.windows.update((first + at, passages.spans(*rows[at][:4])) for at, each in enumerate(more) if each)
+        if not all(vectors):
+            self._unembedded.update((rows[at][:2], first + at) for at, each in enumerate(vectors) if not each)
+        self._add_terms(terms, new)
+        self.size, numbers = size, np.arange(first, size)
+        self._fill_in(numbers, vectors, tags)
+        self._compare_with_previous(numbers)
 
-    def _add_terms(self, packed: Sequence[bytes], new: Columns, first: int) -> None:
+    def _pattern_numbers(self, texts: Iterable[str]) -> list[int]:
+        [known] = self._patterns
+        return [
+            known.setdefault(hash(text.encode("utf-8", "replace").translate(None, _DIGITS)), len(known))
+            for text in texts
+        ]
+
+    def _add_terms(self, packed: Sequence[bytes], new: Columns) -> None:
         new.terms[:] = np.fromiter(map(len, packed), np.int64) // keywords.TERM.itemsize
         new.terms_at[:] = self._term_count + new.terms.cumsum() - new.terms
         new.wording[:] = np.fromiter(map(hash, packed), np.int64)
@@ -166,10 +186,15 @@ class Index(Records):
         if (count := self._term_count + len(terms)) > len(self._terms):
             self._terms = _grown(self._terms, self._term_count, count)
         self._terms[self._term_count : count], self._term_count = terms, count
-        holders = np.arange(first, first + len(packed)).repeat(new.terms)
-        marks = np.flatnonzero(terms < keywords.FIRST_HASH)
-        np.bitwise_or.at(self._table.marks, holders[marks], terms[marks].astype(np.int8))
-        run = postings.run_of(terms, holders)[len(marks) :]
+
+    def _post(self, first: int) -> None:
+        """Makes the passages from that one on findable by their terms."""
+        if first == self.size:
+            return
+        terms = self._terms[self._table.terms_at[first] : self._term_count]
+        run = postings.run_of(terms, np.arange(first, self.size), self._table.terms[first : self.size])
+        marks, run = np.split(run, [run.searchsorted(np.uint64(keywords.FIRST_HASH << 32))])
+        np.bitwise_or.at(self._table.marks, postings.holders_in(marks), postings.terms_in(marks).astype(np.int8))
         gainers, losers = postings.rarity_changes(self._segments, run)
         np.add.at(self._table.rare_terms, gainers, np.int32(1))
         np.add.at(self._table.rare_terms, losers, np.int32(-1))
@@ -177,7 +202,7 @@ class Index(Records):
 
     def _fill_in(self, numbers: Ints, vectors: Sequence[bytes | None], tags: Sequence[bytes | None]) -> None:
         self._set_tags(numbers, tags)
-        self._untagged += [number for number, each in zip(numbers.tolist(), tags, strict=True) if each is None]
+        self._untagged += numbers[~self._table.tagged[numbers]].tolist()
         if len(numbers := numbers[np.fromiter(map(bool, vectors), bool)]):
             packed = np.frombuffer(b"".join(filter(None, vectors)), np.int8).reshape(len(numbers), -1)
             if not self._packed.shape[1]:
@@ -186,7 +211,6 @@ class Index(Records):
             self._table.scale[numbers] = scale = np.maximum(dots(packed, packed), 1) ** -0.5
             self._table.embedded[numbers] = True
             self._vector_sum = self._vector_sum + np.einsum("i,ij->j", scale, packed)
-            self._compare_with_previous(np.union1d(numbers, self._table.following[numbers]))
         self._snapshot = ()
 
     def _set_tags(self, numbers: Ints, tags: Sequence[bytes | None]) -> None:
@@ -204,8 +228,7 @@ class Index(Records):
 
     def _remove_passages(self, old: Snapshot, numbers: Ints) -> None:
         """Nothing of their words stays. Counts of terms may lag a little, until the user is next loaded."""
-        which, terms = old.terms_of(numbers)
-        postings.strike(self._segments, postings.run_of(terms, numbers[which]))
+        postings.strike(self._segments, postings.run_of(old.terms_of(numbers)[1], numbers, old.columns.terms[numbers]))
         self._terms[postings.spread(old.columns.terms_at[numbers], old.columns.terms[numbers])[1]] = 0
         if self._packed.shape[1]:
             self._vector_sum = self._vector_sum - old.vectors(numbers).sum(axis=0)
