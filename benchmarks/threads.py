@@ -23,7 +23,7 @@ from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from llama_index.core.chat_engine import SimpleChatEngine
 from llama_index.core.memory import ChatMemoryBuffer
-from sqlalchemy import Engine, event
+from sqlalchemy import Pool, event
 
 import langchain_rawrag
 import llamaindex_rawrag
@@ -107,13 +107,12 @@ def rows_read(store, turns):
     for number in range(3):
         built()(f"Is invoice {number} paid?")
 
-    def note(connection, cursor, statement, parameters, *_):
-        if statement.lstrip().startswith("SELECT"):
-            rows.extend(cursor.connection.execute(statement, parameters).fetchall())
+    def count_rows(connection, *_):
+        connection.row_factory = lambda _, row: rows.append(row) or row
 
-    event.listen(Engine, "before_cursor_execute", note)
+    event.listen(Pool, "checkout", count_rows)
     built()("Is the last invoice paid?")
-    event.remove(Engine, "before_cursor_execute", note)
+    event.remove(Pool, "checkout", count_rows)
     return len(rows)
 
 

@@ -88,10 +88,11 @@ def test_a_vector_is_not_saved_if_its_text_changed_meanwhile(store, change):
             assert connection.scalars(select(schema.passages.c.vector)).all() == [None]
 
 
-def test_a_turn_takes_one_transaction_for_its_text_and_one_for_its_vectors(memory):
-    memory.add([said("hello")], user_id="u")
+def test_a_turn_takes_one_transaction_for_its_text_and_one_for_its_vectors(path):
     statements = []
-    event.listen(memory.database.engine, "before_cursor_execute", lambda _, __, sql, *rest: statements.append(sql))
-    memory.add([said("I take my coffee black."), said("Noted.", "assistant")], user_id="u")
+    with Memory(path) as memory:
+        memory.add([said("hello")], user_id="u")
+        event.listen(memory.database.engine, "checkout", lambda own, *_: own.set_trace_callback(statements.append))
+        memory.add([said("I take my coffee black."), said("Noted.", "assistant")], user_id="u")
     assert statements.count("COMMIT") == 2
     assert sum(sql.startswith("SELECT") for sql in statements) <= 3

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rawrag.index.columns import Ints, Mask
-from rawrag.index.postings import spread
+from rawrag.index.postings import holders_in, run_of, spread, terms_in
 from rawrag.models.vectors import Floats
 from rawrag.policy import DAY
+from rawrag.recall.arrays import best, distinct, edges
 from rawrag.recall.corpus import Corpus
-from rawrag.recall.scores import best
 
 MOST_CHANGES, LEAST_CHANGE = 80, -4.5  # passages that are tried as changes, and the logit of their tag
 FEW = 12  # a term that occurs no more often than this ties two passages together
@@ -91,8 +91,8 @@ class Changes:
     def may_change(self, facts: Ints) -> Mask:
         """The same speaker's later words: by date, so that imported old chats are never later, and then by arrival."""
         columns, both = self.corpus.columns, np.concatenate([facts, self.changes])
-        distinct, which = np.unique(both, return_inverse=True)
-        order = np.lexsort((columns.message[distinct], columns.time[distinct])).argsort()[which]
+        each = distinct(both)
+        order = np.lexsort((columns.message[each], columns.time[each])).argsort()[each.searchsorted(both)]
         speaker = columns.name[both] * len(self.corpus.firsts) + np.searchsorted(self.corpus.firsts, both, "right")
         count = len(facts)
         allowed: Mask = (order[count:] > order[:count, None]) & (speaker[count:] == speaker[:count, None])
@@ -153,12 +153,12 @@ class Changes:
         # The words before a change often name what it changes: "The dairy was late again. So I've gone elsewhere."
         leads = np.where(self.corpus.columns.first[self.changes] < self.changes, self.changes - 1, self.changes)
         columns, terms = self.corpus.terms(np.concatenate([self.changes, leads]))
-        order = np.argsort(terms)
-        distinct = np.flatnonzero(np.diff(terms[order], prepend=0, append=0))
-        starts, counts = distinct[:-1], np.diff(distinct)
+        entries = run_of(terms, np.arange(2 * len(leads)), np.bincount(columns, minlength=2 * len(leads)))
+        starts = (bounds := edges(terms := terms_in(entries)))[:-1]
+        counts = bounds[1:] - starts
         few = min(FEW, 2 + self.corpus.size // 25)
         starts, counts = starts[counts <= few], counts[counts <= few]
-        which, holders = self.corpus.occurrences(terms[order[starts]], lambda found: found <= few)
+        which, holders = self.corpus.occurrences(terms[starts], lambda found: found <= few)
         pairs, positions = spread(starts[which], counts[which])
-        by_holder = np.argsort(holders[pairs])
-        return holders[pairs[by_holder]], columns[order[positions[by_holder]]]
+        by_holder = holders[pairs].argsort()
+        return holders[pairs[by_holder]], holders_in(entries[positions[by_holder]])

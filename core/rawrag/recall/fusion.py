@@ -4,7 +4,6 @@ A passage can be needed in several ways, which are called views. The query's out
 odds, and the view's passages compete for that share, with each other and with "none of these".
 """
 
-import functools
 import math
 from typing import Literal, NamedTuple
 
@@ -38,6 +37,7 @@ GATE, CHANGE = "gate", "change"  # the other sets of weights: for whether memory
 BAR = "bar"  # the weight of "none of these"
 ANSWERED = 0.9  # of a query's words: if one statement has so many, it is never ruled out, however general it sounds
 LARGEST_SHARE = 4.0  # as a logarithm
+MOST_MODELS = 8
 _WHOLE = np.array([view.whole_messages for view in VIEWS.values()])
 
 
@@ -61,20 +61,16 @@ class Fusion(NamedTuple):
 
 
 def fuse(shortlist: Shortlist, weights: Weights) -> Fusion:
-    names, by_view = _matrix(tuple(tuple(weights.get(view, {}).items()) for view in VIEWS))
-    found = {name: values for name in names if (values := SIGNALS[name](shortlist)) is not None}
+    model = _model(weights)
+    found = {name: values for name in model.signals if (values := SIGNALS[name](shortlist)) is not None}
     table = np.array(list(found.values()), np.float32).reshape(len(found), len(shortlist))
-    logits = np.einsum("vs,sp->vp", by_view[:, [name in found for name in names]], table)
+    logits = np.einsum("vs,sp->vp", model.by_view[:, [name in found for name in model.signals]], table)
     of_query = outlook(shortlist)
-
-    def weighed(view: str) -> float:
-        return sum(weights.get(view, {}).get(name, 0) * value for name, value in of_query.items())
-
-    shares = np.array([[math.exp(min(weighed(view), LARGEST_SHARE)) * (view in weights)] for view in VIEWS], np.float32)
-    bars = np.array([[weights.get(view, {}).get(BAR, 0)] for view in VIEWS], np.float32)
-    odds = np.exp((logits - bars).clip(-60, 60)) * speakers(shortlist)
-    odds *= shares / (1 + odds.sum(axis=1, keepdims=True))
-    gate = 1 / (1 + math.exp(min(-weighed(GATE), 60))) if GATE in weights else 1.0
+    *of_views, of_gate = np.vecdot(model.of_query, [of_query.get(name, 0) for name in model.outlook]).tolist()
+    shares = np.exp(np.minimum(of_views, LARGEST_SHARE)).astype(np.float32) * model.is_used
+    odds = np.exp((logits - model.bars).clip(-60, 60)) * speakers(shortlist)
+    odds *= shares[:, None] / (1 + odds.sum(axis=1, keepdims=True))
+    gate = 1 / (1 + math.exp(min(-of_gate, 60))) if GATE in weights else 1.0
     if of_query["told_share"] > ANSWERED - 0.2 * of_query["small_history"]:
         gate = max(gate, 0.5)
     return Fusion(gate, odds, dict(zip(found, table, strict=True)))
@@ -94,8 +90,26 @@ def explain(fusion: Fusion, weights: Weights, row: int) -> dict[str, float]:
     return parts | {f"{view}: odds": float(fusion.odds[:, row].max()), "query: needs memory": fusion.gate}
 
 
-@functools.lru_cache(maxsize=8)
-def _matrix(views: tuple[tuple[tuple[str, float], ...], ...]) -> tuple[list[str], Floats]:
-    rows = list(map(dict, views))
-    names = [name for name in SIGNALS if any(name in row for row in rows)]
-    return names, np.array([[row.get(name, 0) for name in names] for row in rows], np.float32)
+class _Model:
+    """The weights as matrices."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights  # held, so that their id isn't reused
+        views = [weights.get(view, {}) for view in VIEWS]
+        rows = [*views, weights.get(GATE, {})]
+        self.signals = [name for name in SIGNALS if any(name in view for view in views)]
+        self.outlook = sorted({name for row in rows for name in row} - {*self.signals, BAR})
+        self.by_view = np.array([[view.get(name, 0) for name in self.signals] for view in views], np.float32)
+        self.of_query = np.array([[row.get(name, 0) for name in self.outlook] for row in rows], np.float64)
+        self.bars = np.array([[view.get(BAR, 0)] for view in views], np.float32)
+        self.is_used = np.array([view in weights for view in VIEWS])
+
+
+_models: dict[int, _Model] = {}
+
+
+def _model(weights: Weights) -> _Model:
+    """A preset's weights never change."""
+    if len(_models) > MOST_MODELS:
+        _models.clear()
+    return _models.get(id(weights)) or _models.setdefault(id(weights), _Model(weights))

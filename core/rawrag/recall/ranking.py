@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rawrag.models import Reranker
 from rawrag.presets import Weights
 from rawrag.recall import fusion, reranking, selection
+from rawrag.recall.arrays import best, distinct
 from rawrag.recall.candidates import Candidate
 from rawrag.recall.changes import Changes
 from rawrag.recall.corpus import Corpus
 from rawrag.recall.diversity import Repeats
 from rawrag.recall.matches import Matches
 from rawrag.recall.query import Query
-from rawrag.recall.scores import best
 from rawrag.recall.selection import Offers
 from rawrag.recall.shortlist import Shortlist
 
@@ -55,7 +56,7 @@ class Ranking:
     def _candidates(self, likely: Offers, changes: Changes, floor: float, explain: bool) -> Iterator[Candidate]:
         repeats, offered = Repeats(self.corpus), set[int]()
         for block in self._blocks(likely, floor):
-            scores, stretches = self._scores(block), selection.stretches(self.corpus, block)
+            scores, stretches = self._scores(block).tolist(), selection.stretches(self.corpus, block)
             repeats.prepare(block.passages)
             for at, (centre, passages) in enumerate(zip(block.passages.tolist(), stretches, strict=True)):
                 if offered.issuperset(passages) or not repeats.admits(centre):
@@ -73,10 +74,10 @@ class Ranking:
         likely = likely[best((whole + alone)[likely], FOLLOWED)]
         worth = CHANGE_WORTH * np.minimum((alone + whole / self.corpus.doubt**2)[likely], 1)
         as_change = worth @ changes.chances(listed[likely])
-        numbers = np.union1d(listed, changes.changes)
+        numbers = distinct(listed, changes.changes)
         odds = np.zeros((2, len(numbers)), np.float32)
         odds[:, numbers.searchsorted(listed)] = whole, alone
-        named = np.isin(numbers, self.shortlist.matches.singled_out)
+        named = (numbers[:, None] == self.shortlist.matches.singled_out).any(axis=1)
         odds[1, named] = np.maximum(odds[1, named], 2 * BEST_ONLY)
         rows = numbers.searchsorted(changes.changes)
         odds[1, rows] = np.maximum(odds[1, rows], (as_change - odds[0, rows]) * self.corpus.allowed[changes.changes])
@@ -84,7 +85,7 @@ class Ranking:
 
     def _blocks(self, likely: Offers, floor: float) -> Iterator[Offers]:
         """With no floor, the rough score goes on past the shortlist."""
-        count = sum(score >= floor for score in self._scores(likely))
+        count = int(np.count_nonzero(self._scores(likely) >= floor))
         for at in range(0, count, AT_ONCE):
             here = slice(at, min(at + AT_ONCE, count))
             yield Offers(likely.passages[here], likely.odds[here], likely.whole[here])
@@ -94,9 +95,8 @@ class Ranking:
             for part in (rest[at : at + AT_ONCE] for at in range(0, len(rest), AT_ONCE)):
                 yield Offers(part, np.zeros(len(part), np.float32), np.zeros(len(part), bool))
 
-    def _scores(self, offers: Offers) -> list[float]:
-        scores: list[float] = (self.fused.gate * offers.odds / (1 + offers.odds)).tolist()
-        return scores
+    def _scores(self, offers: Offers) -> NDArray[np.float64]:
+        return (self.fused.gate * offers.odds / (1 + offers.odds)).astype(np.float64)
 
     def _candidate(
         self, centre: int, passages: range, tied: Sequence[int], score: float, explain: bool, changes: Changes

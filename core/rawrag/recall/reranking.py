@@ -9,11 +9,11 @@ from rawrag.errors import ModelError
 from rawrag.messages import encodable
 from rawrag.models import Reranker
 from rawrag.models.vectors import Floats
+from rawrag.recall.arrays import best
 from rawrag.recall.candidates import Candidate
 from rawrag.recall.corpus import Piece
 from rawrag.recall.fusion import Fusion
 from rawrag.recall.query import Query
-from rawrag.recall.scores import best
 from rawrag.recall.shortlist import Shortlist
 from rawrag.text.gist import gist
 

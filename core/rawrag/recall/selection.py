@@ -6,6 +6,7 @@ import numpy as np
 
 from rawrag.index.columns import Ints, Mask
 from rawrag.models.vectors import Floats
+from rawrag.recall.arrays import edges
 from rawrag.recall.corpus import Corpus
 from rawrag.text.keywords import QUESTION
 
@@ -25,8 +26,8 @@ class Offers(NamedTuple):
 def offers(corpus: Corpus, numbers: Ints, whole: Floats, alone: Floats) -> Offers:
     """`numbers` are in order, and the odds are theirs."""
     columns = corpus.columns
-    opens = np.diff(columns.first[numbers], prepend=-1) != 0
-    starts, message = np.flatnonzero(opens), opens.cumsum() - 1
+    starts = (bounds := edges(columns.first[numbers]))[:-1]
+    message = np.arange(len(starts)).repeat(bounds[1:] - starts)
     lead = np.lexsort((-(whole + alone), message))[starts]
     of_message = np.add.reduceat(whole, starts)
     is_far = np.abs(columns.start[numbers] - columns.start[numbers[lead]][message]) > REACH / 2

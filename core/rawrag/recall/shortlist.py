@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from rawrag.index.columns import Ints, Mask
 from rawrag.index.postings import spread
 from rawrag.models.vectors import Floats
+from rawrag.recall.arrays import best, distinct, share_of_best
 from rawrag.recall.matches import FEW_PASSAGES, Matches
-from rawrag.recall.scores import best, share_of_best
 
 OF_THE_USER, OF_OTHERS, OF_FACTS = 240, 64, 96
 OWN, PROMPT, REPLY = range(3)
@@ -28,7 +28,7 @@ class Shortlist:
         own, others = (np.flatnonzero(self.corpus.allowed & each) for each in (matches.by_user, ~matches.by_user))
         chosen = [among[best(self.rough[among], most)] for among, most in ((own, OF_THE_USER), (others, OF_OTHERS))]
         self._usual_need = 0.0, 1.0
-        self.numbers: Ints = np.unique(np.concatenate([*chosen, self._likely_facts(own)]))
+        self.numbers: Ints = distinct(*chosen, self._likely_facts(own))
         self.by_user: Mask = matches.by_user[self.numbers]
         self.first: Ints = self.columns.first[self.numbers]
         self.previous: Ints = self.columns.previous[self.numbers]
@@ -83,11 +83,11 @@ class Shortlist:
         starts, ends = self.columns.message_starts, self.columns.message_ends
         own = starts.searchsorted(self.first)
         neighbours = np.array([self.prompt, self.columns.next[ends[own] - 1]])
-        wanted = np.vstack([own, starts.searchsorted(neighbours, "right") - 1])
-        distinct = np.unique(wanted[wanted >= 0])
-        counts = ends[distinct] - starts[distinct]
-        which = np.where(wanted < 0, -1, distinct.searchsorted(wanted))
-        return spread(starts[distinct], counts)[1], counts.cumsum() - counts, which
+        wanted = np.array([own, *starts.searchsorted(neighbours, "right") - 1])
+        read = distinct(wanted[wanted >= 0])
+        counts = ends[read] - starts[read]
+        which = np.where(wanted < 0, -1, read.searchsorted(wanted))
+        return spread(starts[read], counts)[1], counts.cumsum() - counts, which
 
     def _likely_facts(self, own: Ints) -> Ints:
         own = own[self.columns.embedded[own]]

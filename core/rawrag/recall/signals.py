@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rawrag.index.columns import Ints
 from rawrag.models.vectors import Floats
 from rawrag.policy import DAY
-from rawrag.recall.scores import best, share_of_best
+from rawrag.recall.arrays import best, share_of_best
 from rawrag.recall.shortlist import OWN, PROMPT, REPLY, Shortlist
 from rawrag.text.keywords import FIRST_PERSON, QUESTION, TIME_WORD, names
 

@@ -8,10 +8,10 @@ import numpy as np
 from rawrag.index.columns import Ints
 from rawrag.messages import kind_of
 from rawrag.models.vectors import Floats
+from rawrag.recall.arrays import best
 from rawrag.recall.candidates import CERTAIN, Candidate
 from rawrag.recall.changes import Changes
 from rawrag.recall.corpus import Corpus, Piece
-from rawrag.recall.scores import best
 from rawrag.text.roles import CUSTOM_INSTRUCTIONS, MCP_SESSION
 from rawrag.write.tagging import STEPS
 

@@ -8,6 +8,7 @@ import numpy as np
 from rawrag.index.columns import Mask
 from rawrag.models.vectors import Floats
 from rawrag.policy import DAY
+from rawrag.recall.arrays import distinct
 from rawrag.recall.corpus import Corpus
 from rawrag.store.log import instant
 from rawrag.text import dates, keywords
@@ -45,7 +46,7 @@ def about(corpus: Corpus, periods: Sequence[dates.Period], now: datetime) -> Flo
 
 def _nearest(corpus: Corpus, words: str, periods: Sequence[dates.Period]) -> list[int]:
     """The user's passages with any of the words."""
-    holders = np.unique(corpus.occurrences(keywords.search_terms(words), lambda counts: counts > 0)[1])
+    holders = distinct(corpus.occurrences(keywords.search_terms(words), lambda counts: counts > 0)[1])
     holders = holders[corpus.allowed[holders] & corpus.columns.by_user[holders]]
     time = corpus.columns.time[holders]
     distance = np.min([np.maximum(instant(start) - time, time - instant(end)) for start, end in periods], 0)

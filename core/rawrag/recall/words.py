@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from rawrag.index.columns import Ints, Mask
 from rawrag.models.tagger import Tagger
 from rawrag.models.vectors import Floats
+from rawrag.recall.arrays import edges, share_of_best
 from rawrag.recall.corpus import Corpus
-from rawrag.recall.scores import share_of_best
 from rawrag.text import dates, keywords
 from rawrag.text.gist import gist
 
@@ -85,8 +85,8 @@ class Words:
             return chosen
 
         which, holders = self.corpus.occurrences(terms, rarest)
-        pairs, repeats = np.unique(which * size + holders, return_counts=True)
-        which, holders = np.divmod(pairs, size)
+        pairs = edges(which * size + holders)  # a passage's occurrences of a term are side by side
+        which, holders, repeats = which[pairs[:-1]], holders[pairs[:-1]], pairs[1:] - pairs[:-1]
         counts = np.bincount(which, minlength=len(terms))
         found = np.flatnonzero(counts)
         found = found[np.argsort(counts[found], kind="stable")[:MOST_TERMS]]
