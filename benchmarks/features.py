@@ -1,12 +1,14 @@
 """Times the other calls and each verb of the command, on a small history and a large one.
 
-    python -m benchmarks.features --stores DIR
+    python -m benchmarks.features --stores DIR [--beside CHECKOUT]
 
-It uses copies of the stores that benchmarks.growth keeps. A verb is timed as a whole process.
+It uses copies of the stores that benchmarks.growth keeps. A verb is timed as a whole process. `--beside` is
+a checkout of version 0.1.0, whose store is then upgraded.
 """
 
 import argparse
-import itertools
+import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -19,6 +21,7 @@ from benchmarks.growth import USER, timed
 from rawrag import Memory
 
 SIZES = (10_000, 1_000_000)
+FIELDS = ("role", "content", "session_id", "created_at")
 QUERY = "Which deadline did I move?"
 
 
@@ -36,37 +39,28 @@ def calls(store):
         yield "`recall()`", median(memory.recall, QUERY, user_id=USER)
         with Memory(store, mask_secrets=False) as unmasked:
             yield "the same with `mask_secrets=False`", median(unmasked.recall, QUERY, user_id=USER)
-        yield "`profile()`", median(memory.profile, user_id=USER)
-        yield from conversations(memory)
         yield "`history(limit=20)`", median(memory.history, user_id=USER, limit=20)
         yield "`history()`", median(memory.history, user_id=USER)
         yield "`sessions()`", median(memory.sessions, user_id=USER)
         yield "`forget(scrub=False)`", timed(memory.forget, user_id=USER, message_ids=[said[0].id], scrub=False)
-        yield "`edit()`", timed(memory.edit, user_id=USER, message_id=said[2].id, content="The deadline is Friday.")
         yield "`forget()`", timed(memory.forget, user_id=USER, message_ids=[said[1].id])
         yield "`consolidate()`", timed(memory.consolidate, user_id=USER)
 
 
-def conversations(memory):
-    """A prompt and its record. The long thread is at the default bound of 30,000 tokens."""
-
-    def turn(thread):
-        thread.append({"role": "user", "content": f"Which deadline did I move on day {next(days)}?"})
-        conversation.prompt(thread)
-        thread.append({"role": "assistant", "content": "The one for the report."})
-        conversation.record(thread)
-
-    days = itertools.count()
-    for turns in (5, 2000):
-        conversation = memory.conversation(user_id=USER, session_id=f"{turns} turns")
-        thread = [
-            {"role": role, "content": f"Invoice {at} is paid."} for at in range(turns) for role in ("user", "assistant")
-        ]
-        conversation.record(thread)
-        memory.embed_pending()
-        yield f"a turn of a `Conversation` after {turns:,} others", median(turn, thread)
-        yield "the same, as a fork", median(lambda thread: turn(thread[:-2]), thread)
-        memory.forget(user_id=USER, session_id=f"{turns} turns")
+def upgrade(store, release):
+    """Of the same history, as another checkout stores it."""
+    with Memory(store) as memory:
+        said = [{name: getattr(each, name) for name in FIELDS} for each in memory.history(user_id=USER)]
+    old, path = store.with_name("old.db"), os.pathsep.join(map(str, [release / "core", release]))
+    add = f"import json, sys, rawrag; rawrag.Memory(sys.argv[1]).add(json.load(sys.stdin), user_id={USER!r})"
+    given = json.dumps(said, default=str).encode()
+    subprocess.run(
+        [sys.executable, "-P", "-c", add, old], input=given, check=True, env=os.environ | {"PYTHONPATH": path}
+    )
+    yield "opening a store of format 1", timed(Memory, old)
+    with Memory(old) as memory:
+        yield "its first recall", timed(memory.recall, QUERY, user_id=USER)
+        yield "its `embed_pending()`, which tags all of it", timed(memory.embed_pending, user_id=USER)
 
 
 def verbs(store):
@@ -86,18 +80,28 @@ def verbs(store):
     yield "`rawrag forget --yes`", timed(run, "forget", *there, "--yes")
 
 
+def print_table(stores, measure):
+    """`measure` takes a copy of each store, and gives names with milliseconds."""
+    rows = defaultdict(list)
+    for tokens in SIZES:
+        with tempfile.TemporaryDirectory() as folder:
+            for name, milliseconds in measure(Path(shutil.copy(stores / f"growth-{tokens}.db", folder))):
+                rows[name].append(f"{milliseconds:,.{int(milliseconds < 10)}f}")
+    print("| Milliseconds |", " | ".join(f"{tokens:,} tokens" for tokens in SIZES), "|\n|---|---|---|")
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--stores", type=Path, required=True)
-    stores, rows = parser.parse_args().stores, defaultdict(list)
-    for tokens in SIZES:
-        with tempfile.TemporaryDirectory() as folder:
-            store = Path(shutil.copy(stores / f"growth-{tokens}.db", folder))
-            for at, (name, milliseconds) in enumerate([*calls(store), *verbs(store)]):
-                rows[at, name].append(f"{milliseconds:,.{int(milliseconds < 10)}f}")
-    print("| Milliseconds |", " | ".join(f"{tokens:,} tokens" for tokens in SIZES), "|\n|---|---|---|")
-    for (_, name), cells in rows.items():
-        print(f"| {name} | {' | '.join(cells)} |")
+    parser.add_argument("--beside", type=Path)
+    options = parser.parse_args()
+
+    def measure(store):
+        return [*(upgrade(store, options.beside) if options.beside else ()), *calls(store), *verbs(store)]
+
+    print_table(options.stores, measure)
 
 
 if __name__ == "__main__":

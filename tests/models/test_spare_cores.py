@@ -1,5 +1,7 @@
 """Work that is started early changes no result, and holds nobody up."""
 
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -72,3 +74,22 @@ def test_the_models_give_the_same_either_way(as_query):
     assert np.array_equal(embedder.embed_query(texts[0]), vectors[0])
     assert np.array_equal(embedder.embed_documents(texts), vectors)
     assert all(np.array_equal(early.read(text).tags, plain.read(text).tags) for text in texts)
+
+
+AT_EXIT = """
+import atexit, rawrag
+
+memory = rawrag.Memory(":memory:")
+memory.count_tokens("loads the model")
+
+@atexit.register
+def last():
+    texts = ["I take my coffee black.", "My bicycle is green, and has three gears."]
+    memory.add([{"role": "user", "content": text} for text in texts], user_id="u")
+    print(memory.embed_pending(seconds=0), "black" in memory.recall("How do I take my coffee?", user_id="u").text)
+"""
+
+
+def test_a_program_that_is_ending_still_embeds_and_recalls():
+    ended = subprocess.run([sys.executable, "-c", AT_EXIT], capture_output=True, text=True, check=True)
+    assert (ended.stdout.split(), ended.stderr) == (["0", "True"], "")

@@ -6,7 +6,6 @@ import json
 import os
 import shutil
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,7 @@ from tokenizers import Encoding, Tokenizer
 
 from rawrag.errors import ModelError, RawRAGError
 from rawrag.models import DEFAULT_EMBEDDER, DEFAULT_RERANKER, MULTILINGUAL_EMBEDDER
-from rawrag.models.cores import usable_cores
+from rawrag.models.cores import side_by_side
 from rawrag.models.prefixes import prefixes
 from rawrag.models.runtime import open_session, weight_bits
 from rawrag.models.spare_cores import Expected
@@ -86,12 +85,7 @@ class _Int8Model:
         for length, group in itertools.groupby((encodings[number] for number in order), key=len):
             while batch := list(itertools.islice(group, max(1, BATCH_TOKENS // length))):
                 batches.append(batch)
-        if (workers := min(len(batches), usable_cores())) > 1:
-            with ThreadPoolExecutor(workers) as pool:
-                outputs = list(pool.map(self._run_batch, batches))
-        else:
-            outputs = [self._run_batch(batch) for batch in batches]
-        return np.concatenate(outputs)[np.argsort(order)]
+        return np.concatenate(side_by_side(self._run_batch, batches))[np.argsort(order)]
 
     def _run_batch(self, batch: list[Encoding]) -> NDArray[np.float32]:
         ids = np.array([encoding.ids for encoding in batch], np.int64)

@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rawrag.models.tagger import TAGS, Reading
+from rawrag.models.adapters import Adapter
+from rawrag.models.cores import side_by_side
+from rawrag.models.tagger import TAGS, Reading, Tagger
 from rawrag.models.vectors import Floats
 from rawrag.text.chunker import ChunkInput, Passage
 from rawrag.text.roles import is_personal
@@ -30,23 +32,30 @@ def tags(
     indexer: Indexer, passages: Sequence[Passage], vectors: Floats | None, said: Mapping[int, ChunkInput]
 ) -> list[bytes]:
     """Empty for what isn't one person's own message. A passage that isn't embedded has a vector of zeros."""
+    found = [b""] * len(passages)
+    blocks: dict[tuple[int, int], list[int]] = {}  # by place and number, the passages that begin there
+    for at, ((place, start, _), *more) in enumerate(passages):
+        if not more and is_personal(said[place].role):
+            blocks.setdefault((place, start // BLOCK), []).append(at)
+    if not blocks:
+        return found
+    tagger, adapter = indexer.tagger, indexer.adapter
 
-    @functools.lru_cache(maxsize=2)
-    def block(place: int, number: int) -> _Block:
-        return _Block(indexer, said[place].text, max(number * BLOCK - LEAD, 0), (number + 1) * BLOCK + LEAD)
+    def tag(which: tuple[int, int]) -> None:
+        place, number = which
+        block = _Block(tagger, adapter, said[place].text, max(number * BLOCK - LEAD, 0), (number + 1) * BLOCK + LEAD)
+        for at in blocks[which]:
+            [(_, start, stop)] = passages[at]
+            found[at] = block.tags(start, stop, vectors[at] if vectors is not None and vectors[at].any() else None)
 
-    found = []
-    for at, ((place, start, stop), *more) in enumerate(passages):
-        personal = not more and is_personal(said[place].role)
-        vector = vectors[at] if personal and vectors is not None and vectors[at].any() else None
-        found.append(block(place, start // BLOCK).tags(start, stop, vector) if personal else b"")
+    side_by_side(tag, list(blocks))
     return found
 
 
 class _Block:
-    def __init__(self, indexer: Indexer, text: str, start: int, stop: int) -> None:
-        self.text, self.adapter = text, indexer.adapter
-        self.reading = indexer.tagger.read(text[start:stop])
+    def __init__(self, tagger: Tagger, adapter: Adapter | None, text: str, start: int, stop: int) -> None:
+        self.text, self.adapter = text, adapter
+        self.reading = tagger.read(text[start:stop])
         self.starts: list[int] = [*(self.reading.starts + start).tolist(), min(stop, len(text))]
         self.pasted = [(self.starts[first], self.starts[end]) for first, end in _pasted(self.reading)]
         self.sums = np.concatenate([np.zeros((1, len(TAGS)), np.float32), self.reading.tags.cumsum(axis=0)])
