@@ -10,6 +10,8 @@ integrations do; rawrag writes to a SQLite file.
 
 import argparse
 import asyncio
+import itertools
+import shutil
 import statistics
 import tempfile
 import time
@@ -28,6 +30,7 @@ from llama_index.core.memory import ChatMemoryBuffer, VectorMemory
 import langchain_rawrag
 import llamaindex_rawrag
 from benchmarks import histories
+from benchmarks.growth import timed
 from rawrag import Memory
 from rawrag.text.tokens import DEFAULT_ENCODING, exact_counter
 from tests.scripted import Call, ScriptedChatModel, ScriptedLLM
@@ -37,14 +40,15 @@ TURNS_IN_A_SESSION = 10
 RESULTS = 4  # for the vector memories: LangChain's default
 
 
-def median_ms(turn, questions):
-    """`turn` takes a question and a session's name."""
-    times = []
-    for number, question in enumerate(questions):
-        started = time.perf_counter()
-        turn(question, f"{id(turn)}-{number // TURNS_IN_A_SESSION}")
-        times.append(time.perf_counter() - started)
-    return 1000 * statistics.median(times[WARM_UP:])
+def medians(turns, questions):
+    """Each turn takes a question and a session's name. They take a session each in turn, to meet the same load."""
+    times = {name: [] for name in turns}
+    for first in range(0, len(questions), TURNS_IN_A_SESSION):
+        for number, (name, turn) in enumerate(turns.items()):
+            # The spaces keep the tagger from knowing a question by another's turn.
+            asked = (question + " " * number for question in questions[first : first + TURNS_IN_A_SESSION])
+            times[name] += [timed(turn, question, f"{id(turn)}-{first}") for question in asked]
+    return {name: statistics.median(each[WARM_UP:]) for name, each in times.items()}
 
 
 def replies():
@@ -137,44 +141,40 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore", DeprecationWarning)
 
-    with tempfile.TemporaryDirectory() as folder, Memory(store := Path(folder, "memory.db")) as memory:
-        *others, case = histories.read(options.data, "beam")
-        messages = histories.in_order(case)
-        questions = [question.text for each in others for question in each.questions][: WARM_UP + 100]
-        memory.add(messages, user_id="u1")
-        tokens = sum(map(exact_counter(DEFAULT_ENCODING), (message["content"] for message in messages)))
+    *others, case = histories.read(options.data, "beam")
+    messages = histories.in_order(case)
+    questions = [question.text for each in others for question in each.questions][: WARM_UP + 100]
+    tokens = sum(map(exact_counter(DEFAULT_ENCODING), (message["content"] for message in messages)))
+    with tempfile.TemporaryDirectory() as folder:
+        with Memory(original := Path(folder, "memory.db")) as memory:
+            memory.add(messages, user_id="u1")
+        copies = (shutil.copy(original, Path(folder, f"{number}.db")) for number in itertools.count())
 
-        def for_chains(session):
-            return langchain_rawrag.RawRAGMemory(store, user_id="u1", session_id=session)
+        def ours(package):
+            store = next(copies)
+            return lambda session: package.RawRAGMemory(store, user_id="u1", session_id=session)
 
-        def for_engines(session):
-            return llamaindex_rawrag.RawRAGMemory(store, user_id="u1", session_id=session)
-
-        bare = {
-            agent: [],
-            chain: kept(lambda _: ConversationBufferWindowMemory(k=0)),
-            engine: lambda _: ChatMemoryBuffer.from_defaults(tokenizer_fn=str.split),
+        given = {
+            (agent, None): [],
+            (agent, "RawRAGMiddleware"): [langchain_rawrag.RawRAGMiddleware(next(copies), user_id="u1")],
+            (chain, None): kept(lambda _: ConversationBufferWindowMemory(k=0)),
+            (chain, "RawRAGMemory"): kept(ours(langchain_rawrag)),
+            (chain, "RawRAGMemory built for each request"): ours(langchain_rawrag),
+            (engine, None): lambda _: ChatMemoryBuffer.from_defaults(tokenizer_fn=str.split),
+            (engine, "RawRAGMemory"): kept(ours(llamaindex_rawrag)),
+            (engine, "RawRAGMemory built for each request"): ours(llamaindex_rawrag),
         }
-        without = {consumer: median_ms(consumer(nothing), questions) for consumer, nothing in bare.items()}
-
-        def report(name, consumer, given):
-            added = median_ms(consumer(given), questions) - without[consumer]
-            memory.forget(user_id="u1", message_ids=[each.id for each in memory.history(user_id="u1")[len(messages) :]])
-            print(f"{name:<62}{added:7.1f} ms")
-
-        print(f"Added to a turn over {tokens:,} tokens of history, at the median of 100")
-        report("create_agent, RawRAGMiddleware", agent, [langchain_rawrag.RawRAGMiddleware(store, user_id="u1")])
-        report("ConversationChain, RawRAGMemory", chain, kept(for_chains))
-        report("ConversationChain, RawRAGMemory built for each request", chain, for_chains)
-        report("SimpleChatEngine, RawRAGMemory", engine, kept(for_engines))
-        report("SimpleChatEngine, RawRAGMemory built for each request", engine, for_engines)
-        seconds = huge_result_seconds(
-            store, memory.count_tokens, (each["content"] for each in histories.in_order(others[0]))
-        )
         if not options.alone:
             of_langchain, of_llamaindex = own_vector_memories(messages)
-            report("ConversationChain, LangChain's VectorStoreRetrieverMemory", chain, lambda _: of_langchain)
-            report("SimpleChatEngine, LlamaIndex's VectorMemory", engine, lambda _: of_llamaindex)
+            given[chain, "LangChain's VectorStoreRetrieverMemory"] = lambda _: of_langchain
+            given[engine, "LlamaIndex's VectorMemory"] = lambda _: of_llamaindex
+        found = medians({(consumer, name): consumer(each) for (consumer, name), each in given.items()}, questions)
+        print(f"Added to a turn over {tokens:,} tokens of history, at the median of 100")
+        for (consumer, name), median in found.items():
+            if name:
+                print(f"{consumer.__name__:<8}{name:<42}{median - found[consumer, None]:7.1f} ms")
+        texts = (each["content"] for each in histories.in_order(others[0]))
+        seconds = huge_result_seconds(original, exact_counter(DEFAULT_ENCODING), texts)
         print("Added by a 50,000-token tool result: create_agent {:.2f} s, FunctionAgent {:.2f} s".format(*seconds))
 
 

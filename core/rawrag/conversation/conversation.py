@@ -110,7 +110,9 @@ class Conversation:
 
     def store(self, thread: Sequence[ThreadMessage], rules: Rules) -> Known:
         if thread[-1].role == "user":
-            self.scope.memory.indexer.expect_question(thread[-1].text)
+            self.scope.memory.indexer.expect_question(
+                thread[-1].text, is_kept=self.scope.settings.remember is not False
+            )
         known = record(self.scope, thread, rules)
         if (node := known.node(last_question(thread))) and not node.erased and rules.is_open and not rules.is_finished:
             # A question is embedded with its answer. If another comes first, it may never get one.

@@ -112,11 +112,10 @@ class Int8Embedder(_Int8Model):
 
     def embed_documents(self, texts: list[str]) -> NDArray[np.float32]:
         texts = [self._prefixes.passage + text for text in texts]
-        # From the end, to take back what the spare cores haven't reached.
-        known = [self._asked.pop(hash(text), self._expected.take(text)) for text in reversed(texts)][::-1]
-        new = [self.tokenizer.encode(text) for text, each in zip(texts, known, strict=True) if each is None]
-        vectors = iter(self._run(new) if new else ())
-        return np.array([next(vectors) if each is None else each for each in known])
+        runs, asked = list(map(self._expected.claim, texts)), [self._asked.pop(hash(text), None) for text in texts]
+        new = [at for at in range(len(texts)) if not runs[at] and asked[at] is None]
+        made = dict(zip(new, self._run([self.tokenizer.encode(texts[at]) for at in new]) if new else (), strict=True))
+        return np.array([run.result() if run else made.get(at, asked[at]) for at, run in enumerate(runs)])
 
     def embed_query(self, text: str) -> NDArray[np.float32]:
         text = self._prefixes.query + text

@@ -10,7 +10,7 @@ from rawrag.models.cores import usable_cores
 
 T = TypeVar("T")
 
-MOST_THREADS, MOST_EXPECTED = 4, 64
+MOST_THREADS, MOST_EXPECTED = 4, 256
 
 
 class Expected(Generic[T]):
@@ -26,10 +26,13 @@ class Expected(Generic[T]):
             with contextlib.suppress(RuntimeError):  # the program is forking or ending
                 self._runs[key] = _pool.submit(work, text)
 
-    def take(self, text: str) -> T | None:
-        """None unless its run has begun, so that nobody waits in a queue."""
+    def claim(self, text: str) -> Future[T] | None:
+        """Its run, if that has begun. Otherwise the caller does the work, so that nobody waits in a queue."""
         run = self._runs.pop((os.getpid(), hash(text)), None)
-        return run.result() if run and not run.cancel() else None
+        return run if run and not run.cancel() else None
+
+    def take(self, text: str) -> T | None:
+        return run.result() if (run := self.claim(text)) else None
 
 
 def _new_pool() -> ThreadPoolExecutor:

@@ -111,10 +111,12 @@ class Indexer:
         if expect := self._expect:
             expect(encodable(gist(text)), as_query=True)
 
-    def expect_question(self, text: str) -> None:
-        """The same for both models, while a turn's question is being stored."""
+    def expect_question(self, text: str, *, is_kept: bool) -> None:
+        """The same for all that a turn needs of its question, in the order in which it does."""
         self.expect_query(text)
         self.tagger.expect(encodable(gist(text)))
+        if is_kept:
+            self.expect_message("user", text)
 
     def expect_message(self, role: str, text: str) -> None:
         """The same for the passages of a message that is about to be stored."""
