@@ -105,7 +105,7 @@ def plot(rows, file):
     axes = figure.subplots()
     for name, row in rows.items():
         axes.scatter(row["recall"], row["evidence"], color="tab:red" if name in (OURS, KEYWORDS) else "tab:gray")
-        offset = (-20, -15) if name == "LlamaIndex" else (6, -3)  # it lands beside mem0
+        offset = {"LlamaIndex": (-20, -15), KEYWORDS: (0, 8)}.get(name, (6, -3))  # they land beside mem0
         axes.annotate(name, (row["recall"], row["evidence"]), offset, textcoords="offset points", fontsize=9)
     axes.set(xscale="log", xlabel="Median recall, ms", ylabel=f"Evidence recall in {BUDGET:,} tokens, %")
     axes.set_xlim(right=6 * axes.get_xlim()[1])

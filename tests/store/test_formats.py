@@ -5,7 +5,7 @@ import shutil
 import pytest
 from sqlalchemy import inspect
 
-from rawrag import Memory
+from rawrag import Memory, reindex
 from rawrag.store import log, migrations, passages, threads, tombstones
 from rawrag.text import keywords
 from rawrag.write.cutting import chunk_input
@@ -51,6 +51,13 @@ def test_it_can_be_searched_added_to_and_erased_from(old, path):
     assert text.index("black") < text.index("milk")
     assert old.forget(user_id="ada", message_ids=["plan"]) == 1
     assert b"hut" not in on_disk(path)
+
+
+def test_a_reindex_tags_every_passage(old, path):
+    assert reindex(path) == 0
+    with old.database.read() as connection:
+        tags = [row[-1] for user_id in old.users() for row in passages.changed(connection, user_id, 0)]
+    assert any(tags) and None not in tags
 
 
 def test_its_terms_are_those_that_a_query_gets_today(old):

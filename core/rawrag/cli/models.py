@@ -15,8 +15,8 @@ def reindex(
 ) -> None:
     """Switch a store to another embedder or chunker.
 
-    What you leave out stays as it is, so with neither, it only embeds what has no vector yet. If it is interrupted,
-    the store still works, and the same command resumes.
+    What you leave out stays as it is, so with neither, it only adds the vectors and tags that are missing. If it is
+    interrupted, the store still works, and the same command resumes.
     """
     import rawrag
 

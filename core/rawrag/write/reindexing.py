@@ -44,7 +44,7 @@ def reindex(
             bring_up_to_date(database, indexer, user_id)
             progress("Cutting", number, len(user_ids))
         with database.read() as connection:
-            waiting = passages.count_waiting(connection, None)
+            waiting, everyone = passages.count_waiting(connection, None), users.listed(connection)
         done = 0
 
         def advance(count: int) -> None:
@@ -52,6 +52,6 @@ def reindex(
             done += count
             progress("Embedding", done, sum(waiting.values()))
 
-        Embedding(database, indexer, progress=advance).run(list(waiting))
+        Embedding(database, indexer, progress=advance).run(everyone)  # format 1 left passages without tags
         with database.read() as connection:
             return sum(passages.count_waiting(connection, None).values())
