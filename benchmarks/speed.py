@@ -18,6 +18,7 @@ from pathlib import Path
 
 from benchmarks import histories
 from rawrag import models
+from rawrag.evaluation.cases import wrong_questions
 from rawrag.evaluation.coverage import evidence_recall
 from rawrag.text.tokens import DEFAULT_ENCODING, exact_counter
 
@@ -68,17 +69,19 @@ def measure(python, system, job, cases):
             subprocess.run(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}, **quiet)
             starts.append(time.perf_counter() - started)
         results = json.loads(Path(folder, "results.json").read_bytes())
-    recalls = [
-        evidence_recall(within_budget(recalled), question.evidence)
-        for case, result in zip(cases, results, strict=True)
-        for question, recalled in zip(case.questions, result["recalled"], strict=True)
-    ]
+    recalls, controls = [], []
+    for case, result in zip(cases, results, strict=True):
+        given = {id(each): within_budget(found) for each, found in zip(case.questions, result["recalled"], strict=True)}
+        wrong = wrong_questions([case])
+        recalls += [evidence_recall(given[id(each)], each.evidence) for each in case.questions]
+        controls += [evidence_recall(given[id(wrong[id(each)])], each.evidence) for each in case.questions]
     return {
         "index": statistics.mean(result["index_seconds"] for result in results),
         "embedded": 100 * statistics.mean(share_embedded(result["embedded"]) for result in results),
         "recall": 1000 * statistics.median(seconds for result in results for seconds in result["seconds"]),
         "start": statistics.median(starts),
         "evidence": 100 * statistics.mean(recalls),
+        "wrong": 100 * statistics.mean(controls),
     }
 
 
@@ -127,9 +130,8 @@ def main():
     print(
         f"{len(cases)} histories of {tokens:,.0f} tokens on average, {sum(len(c.questions) for c in cases)} questions\n"
     )
-    print(
-        "| | Indexing, s | Text embedded, % | Recall, ms | Start, s | Evidence recall, % |\n|---|---|---|---|---|---|"
-    )
+    print("| | Indexing, s | Text embedded, % | Recall, ms | Start, s | Evidence recall, % | Wrong query, % |")
+    print("|---|---|---|---|---|---|---|")
     rows = {}
     with tempfile.NamedTemporaryFile("w") as job:
         work = [{"sessions": case.messages, "questions": [each.text for each in case.questions]} for case in cases]
@@ -139,8 +141,8 @@ def main():
             python = vars(options).get(name.lower(), sys.executable)
             if python and not (options.quick and name == PAPER):
                 row = rows[name] = measure(python, system, job.name, cases)
-                cells = "{index:.2f} | {embedded:.0f} | {recall:,.1f} | {start:.2f} | {evidence:.1f}".format(**row)
-                print(f"| {name} | {cells} |", flush=True)
+                cells = "{index:.2f} | {embedded:.0f} | {recall:,.1f} | {start:.2f} | {evidence:.1f} | {wrong:.1f}"
+                print(f"| {name} | {cells.format(**row)} |", flush=True)
     print()
     ratios(rows)
     if options.plot:
