@@ -29,6 +29,7 @@ _WHEN = re.compile(
     r"^\W*(?:when|quando|cu[aá]ndo|quand|wann)\b|\b(?:how long|wh(?:at|ich) (?:year|month|day|date))\b", re.IGNORECASE
 )
 _HOW_MANY = re.compile(r"\b(?:how (?:many|much|long|old)|quant[oa]s|cu[aá]nt[oa]s|combien|wie viele?)\b", re.IGNORECASE)
+_ASKS_FOR = {keywords.TIME_WORD: _WHEN, keywords.NUMBER: _HOW_MANY}
 
 
 class Words:
@@ -46,9 +47,7 @@ class Words:
         """The days that it is about, whenever they were spoken of."""
         self.is_of_a_time_alone = bool(self.about) and keywords.says_nothing(dates.TIME_WORDS.sub("", text))
         """As "What do I have tomorrow?" is."""
-        self.expected_marks = keywords.TIME_WORD * bool(_WHEN.search(short)) | keywords.NUMBER * bool(
-            _HOW_MANY.search(short)
-        )
+        self.expected_marks = sum(mark for mark, asks in _ASKS_FOR.items() if asks.search(short))
         """What an answer would hold: a time, or a number."""
         self.direction, self.names = dates.direction(short), keywords.names(short, opening=False)
         self._find_terms()

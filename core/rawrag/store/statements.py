@@ -5,6 +5,7 @@ long as the database does.
 """
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -27,11 +28,11 @@ class _Compiled(NamedTuple):
 
 
 class Statement:
-    """It may have one expanding parameter. Values go in and come out as the driver has them."""
+    """It may have one expanding parameter, for an IN. Values go in and come out as the driver has them."""
 
     def __init__(self, query: Any) -> None:
         self._query = query
-        self._compiled = functools.lru_cache(maxsize=256)(self._compile)
+        self._compiled = functools.lru_cache(maxsize=64)(self._compile)
 
     def rows(self, connection: Connection, values: Values, listed: Sequence[Any] = ()) -> list[Any]:
         """`listed` is for the expanding parameter."""
@@ -42,10 +43,11 @@ class Statement:
         return next(iter(self.rows(connection, values, listed)), None)
 
     def run(self, connection: Connection, values: Values, listed: Sequence[Any] = ()) -> Any:
-        sql, constants, items, arrange = self._compiled(connection.dialect, len(listed))
-        return driver(connection).execute(
-            sql, arrange({**constants, **values, **dict(zip(items, listed, strict=False))})
-        )
+        # A list is filled up with its first item, so that a few lengths serve for all.
+        length = 1 << (len(listed) - 1).bit_length() if listed else 0
+        sql, constants, items, arrange = self._compiled(connection.dialect, length)
+        filled = dict(zip(items, itertools.chain(listed, itertools.cycle(listed[:1])), strict=False))
+        return driver(connection).execute(sql, arrange({**constants, **values, **filled}))
 
     def run_each(self, connection: Connection, rows: Iterable[Values]) -> None:
         sql, constants, _, arrange = self._compiled(connection.dialect, 0)
