@@ -136,11 +136,14 @@ def test_encoded_data_is_stored_and_not_indexed(memory):
     "query", ["a" + "\u0316\u0301" * 32000, "花生" * 30_000, "x" * 60_000], ids=["marks", "han", "word"]
 )
 def test_a_long_query_without_spaces_is_answered_and_not_kept(dense, query):
+    def kept(numbers):
+        tracemalloc.start()
+        for number in numbers:
+            assert recall(dense, f"{number}{query}", min_score=0).hits
+        size = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        return size
 
     recall(dense, query)
-    tracemalloc.start()
-    for number in range(5):
-        assert recall(dense, f"{number}{query}", min_score=0).hits
-    kept = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert kept < 500_000
+    # A cache that other tests have filled may double its table in one of the rounds.
+    assert min(kept(range(5)), kept(range(5, 10))) < 500_000
