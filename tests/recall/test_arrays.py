@@ -4,7 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rawrag.recall.arrays import distinct, edges
+from rawrag.index.postings import edges
+from rawrag.recall.arrays import distinct
 
 arrays = st.lists(st.integers(-3, 9), max_size=12).map(lambda values: np.array(values, np.int64))
 

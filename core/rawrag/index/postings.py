@@ -1,6 +1,7 @@
 """Which passages hold which terms."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,8 +75,8 @@ def frequencies(segments: Segments, terms: Terms) -> Ints:
 def rarity_changes(segments: Segments, run: Run) -> tuple[Ints, Ints]:
     """The passages that gain a rare term when the run is added, and those that lose one; each once for every term."""
     of_entry = terms_in(run)
-    starts = np.flatnonzero(np.concatenate([[len(run) > 0], of_entry[1:] != of_entry[:-1]]))
-    added = np.diff(starts, append=len(run))
+    starts = (bounds := edges(of_entry))[:-1]
+    added = bounds[1:] - starts
     before = np.zeros(len(starts), np.int64)
 
     def no_longer_rare(counts: Ints) -> Mask:
@@ -84,6 +85,13 @@ def rarity_changes(segments: Segments, run: Run) -> tuple[Ints, Ints]:
 
     _, losers = lookup(segments, of_entry[starts], no_longer_rare)
     return _entries(run, starts, added * (before + added <= RARE))[1], losers
+
+
+def edges(ordered: NDArray[Any]) -> Ints:
+    """Where each stretch of equal values begins, and last where the last one ends."""
+    differs = np.ones(len(ordered) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=differs[1:-1])
+    return differs.nonzero()[0]
 
 
 def spread(starts: Ints, counts: Ints) -> tuple[Ints, Ints]:

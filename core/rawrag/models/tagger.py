@@ -45,10 +45,8 @@ def encode(text: str, tokenizer: Tokenizer) -> tuple[NDArray[np.int64], NDArray[
 
 def windows(count: int) -> list[NDArray[np.int64]]:
     """The positions that are read together. Each window after the first repeats the opening, and all have the end."""
-    if count <= OPENING + WINDOW + 1:
-        return [np.arange(count)]
     later = (np.arange(first, min(first + WINDOW, count - 1)) for first in range(OPENING, count - 1, WINDOW))
-    return [np.r_[:OPENING, each, count - 1] for each in later]
+    return [np.r_[:OPENING, each, count - 1] for each in later] or [np.arange(count)]
 
 
 class Tagger:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rawrag.index.columns import Ints, Mask
-from rawrag.index.postings import holders_in, run_of, spread, terms_in
+from rawrag.index.postings import edges, holders_in, run_of, spread, terms_in
 from rawrag.models.vectors import Floats
 from rawrag.policy import DAY
-from rawrag.recall.arrays import best, distinct, edges
+from rawrag.recall.arrays import best, distinct
 from rawrag.recall.corpus import Corpus
 
 MOST_CHANGES, LEAST_CHANGE = 80, -4.5  # passages that are tried as changes, and the logit of their tag

@@ -30,6 +30,9 @@ class Matches:
         few = self.words.verbatim[: FEW_VERBATIM * (len(self.words.verbatim) <= FEW_VERBATIM)]
         return few[self.corpus.allowed[few]] if self.words.is_particular else few[:0]
 
+    def singles_out(self, numbers: Ints) -> Mask:
+        return np.asarray((numbers[:, None] == self.singled_out).any(axis=1))
+
     @cached_property
     def routine(self) -> Floats:
         routine = self.columns.routine.copy() if len(self.singled_out) else self.columns.routine

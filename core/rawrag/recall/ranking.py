@@ -77,7 +77,7 @@ class Ranking:
         numbers = distinct(listed, changes.changes)
         odds = np.zeros((2, len(numbers)), np.float32)
         odds[:, numbers.searchsorted(listed)] = whole, alone
-        named = (numbers[:, None] == self.shortlist.matches.singled_out).any(axis=1)
+        named = self.shortlist.matches.singles_out(numbers)
         odds[1, named] = np.maximum(odds[1, named], 2 * BEST_ONLY)
         rows = numbers.searchsorted(changes.changes)
         odds[1, rows] = np.maximum(odds[1, rows], (as_change - odds[0, rows]) * self.corpus.allowed[changes.changes])

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rawrag.index.columns import Ints, Mask
+from rawrag.index.postings import edges
 from rawrag.models.vectors import Floats
-from rawrag.recall.arrays import edges
 from rawrag.recall.corpus import Corpus
 from rawrag.text.keywords import QUESTION
 

@@ -53,7 +53,7 @@ def echo(s: Shortlist) -> Values:
     """It all but repeats the query: the same task from another day, and not a fact that the task needs."""
     tells = np.maximum(*(s.corpus.likelihood(tag, s.numbers) for tag in ("fact", "event")))
     values: Values = _echo(s, s.numbers) * (1 - tells) * s.by_user
-    values[(s.numbers[:, None] == s.matches.singled_out).any(axis=1)] = 0
+    values[s.matches.singles_out(s.numbers)] = 0
     return values
 
 

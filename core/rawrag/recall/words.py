@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rawrag.index.columns import Ints, Mask
+from rawrag.index.postings import edges
 from rawrag.models.tagger import Tagger
 from rawrag.models.vectors import Floats
-from rawrag.recall.arrays import edges, share_of_best
+from rawrag.recall.arrays import share_of_best
 from rawrag.recall.corpus import Corpus
 from rawrag.text import dates, keywords
 from rawrag.text.gist import gist
